@@ -1,0 +1,1 @@
+"""The agent loop, tool execution and the safety builder."""

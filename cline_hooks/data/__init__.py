@@ -1,0 +1,1 @@
+"""Messages, tools, events, errors and their wire format."""

@@ -1,0 +1,28 @@
+"""Calling what a user supplied, which may be `def` or `async def`."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+
+async def call(function: Callable[..., Any], *args: object) -> Any:
+    """Call `function` inline, and await its result if that is awaitable."""
+    result = function(*args)
+    return await result if result is not None and inspect.isawaitable(result) else result
+
+
+def is_async(function: Callable[..., Any]) -> bool:
+    """Whether calling `function` is known to give a coroutine, looking through partials and callable objects."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+
+
+def source_of(thing: object) -> str | None:
+    """The `file:line` where a function is defined, or the file of a module."""
+    if code := getattr(inspect.unwrap(thing) if callable(thing) else thing, "__code__", None):
+        return f"{code.co_filename}:{code.co_firstlineno}"
+    return getattr(thing, "__file__", None)

@@ -1,0 +1,161 @@
+"""The cattrs rules behind `to_wire` and `from_wire`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NoReturn, TypeVar, get_args, get_origin
+
+import attrs
+import cattrs
+from cattrs.cols import homogenous_tuple_structure_factory
+from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
+from cattrs.v import format_exception
+
+from .errors import ClineHooksError, WireError, suggest
+from .frozen import FrozenDict, FrozenList, thaw
+from .messages import Message, Part
+from .runs import Snapshot
+from .tools import Tool
+from .wire import camel
+
+T = TypeVar("T")
+_Structure = Callable[[Any, Any], Any]
+
+_PARTS = {part.type: part for part in get_args(Part)}
+_NOUNS = {str: "a string", bool: "true or false", int: "a whole number", float: "a number"}
+_MAX_PROBLEMS = 10
+
+converter = cattrs.Converter(unstruct_collection_overrides={tuple: list})
+
+
+def structure(data: object, cls: type[T]) -> T:
+    """Structure `data`, and word any failure by the path of each bad field."""
+    try:
+        return converter.structure(data, cls)
+    except (cattrs.BaseValidationError, WireError) as error:
+        raise WireError(explain(error)) from None
+
+
+def explain(error: BaseException, path: str = "$") -> str:
+    """The problems in a cattrs error, each with its path."""
+    problems = cattrs.transform_error(error, path, _word) if isinstance(error, Exception) else [str(error)]
+    return "; ".join(problem.removesuffix(" @ $") for problem in problems[:_MAX_PROBLEMS])
+
+
+def _word(error: BaseException, expected: Any) -> str:
+    return str(error) if isinstance(error, WireError) else format_exception(error, expected)
+
+
+def _mismatch(wanted: str, value: object) -> WireError:
+    # The value itself stays out of the message: it may be a secret that a hook was about to mask.
+    return WireError(f"expected {wanted}, not {'null' if value is None else type(value).__name__}")
+
+
+def _structure_scalar(value: object, cls: type) -> object:
+    """cattrs would coerce, and so read "false" as true."""
+    accepted = (int, float) if cls is float else cls
+    if not isinstance(value, accepted) or (isinstance(value, bool) and cls is not bool):
+        raise _mismatch(_NOUNS[cls], value)
+    return value
+
+
+def _structure_literal(value: object, cls: Any) -> object:
+    if value not in get_args(cls):
+        raise WireError(f"unknown value. {suggest(value, get_args(cls))}")
+    return value
+
+
+def _structure_tuple(cls: Any) -> _Structure:
+    structure_items = homogenous_tuple_structure_factory(cls, converter)
+
+    def structure_tuple(value: object, _: Any) -> Any:
+        if not isinstance(value, list | tuple):
+            raise _mismatch("a list", value)
+        return structure_items(value, cls)
+
+    return structure_tuple
+
+
+def _structure_part(value: object, _: Any) -> object:
+    if isinstance(value, Part):
+        return value
+    if not isinstance(value, Mapping):
+        raise _mismatch("a message part", value)
+    kind = str(value.get("type"))
+    if kind not in _PARTS:
+        raise WireError(f'a part needs a known "type". {suggest(kind, _PARTS)}')
+    return converter.structure(value, _PARTS[kind])
+
+
+def _only_a_definition(input: object, context: object) -> NoReturn:
+    raise ClineHooksError("this tool was read from wire data, which holds its definition but not its code.")
+
+
+def _structure_class(cls: Any) -> _Structure:
+    fields = attrs.fields(attrs.resolve_types(cls))
+    keys = {field.name: camel(field.name) for field in fields if field.init}
+    spellings = keys | {key: key for key in keys.values()}
+    overrides: dict[str, Any] = {name: override(rename=key) for name, key in keys.items()}
+    if cls is Tool:
+        overrides["execute"] = override(struct_hook=lambda value, _: value)
+    build = make_dict_structure_fn(cls, converter, **overrides)
+
+    def structure_class(value: object, _: Any) -> Any:
+        if isinstance(value, cls):
+            return value
+        if not isinstance(value, Mapping):
+            raise _mismatch(f"an object with the fields of {cls.__name__}", value)
+        data = {}
+        for key, item in value.items():
+            if key in spellings:
+                if spellings[key] in data:
+                    raise WireError(f'"{key}" is given twice, in two spellings. Keep one.')
+                data[spellings[key]] = item
+            elif not (key == "type" and cls in _PARTS.values() and item == cls.type):
+                raise WireError(f'unknown field "{key}". {suggest(key, keys.values())}')
+        if cls is Tool:
+            data.setdefault("execute", _only_a_definition)
+        elif cls is Message and isinstance(data.get("content"), str):
+            data["content"] = [{"type": "text", "text": data["content"]}]
+        return build(data, cls)
+
+    return structure_class
+
+
+def _unstructure_class(cls: Any) -> Callable[[Any], Any]:
+    overrides: dict[str, Any] = {}
+    for field in attrs.fields(attrs.resolve_types(cls)):
+        optional = cls is Tool or (field.default is None and cls is not Snapshot)
+        overrides[field.name] = override(rename=camel(field.name), omit_if_default=optional)
+    if cls is Tool:
+        overrides["execute"] = override(omit=True)
+    flatten = make_dict_unstructure_fn(cls, converter, **overrides)
+    return (lambda part: {"type": cls.type, **flatten(part)}) if cls in _PARTS.values() else flatten
+
+
+def _unstructure_error(error: BaseException) -> dict[str, str]:
+    return {"name": getattr(error, "wire_name", type(error).__name__), "message": str(error)}
+
+
+def _structure_error(value: object, _: Any) -> BaseException:
+    if isinstance(value, BaseException):
+        return value
+    if not isinstance(value, Mapping):
+        raise _mismatch('an object with "name" and "message"', value)
+    error = ClineHooksError(str(value.get("message", "")))
+    vars(error)["wire_name"] = str(value.get("name", "Error"))
+    return error
+
+
+converter.register_structure_hook_func(lambda cls: get_origin(cls) is Literal, _structure_literal)
+converter.register_structure_hook_factory(lambda cls: get_origin(cls) is tuple, _structure_tuple)
+converter.register_structure_hook_factory(attrs.has, _structure_class)
+converter.register_structure_hook(Part, _structure_part)
+converter.register_structure_hook(BaseException, _structure_error)
+for _scalar in _NOUNS:
+    converter.register_structure_hook(_scalar, _structure_scalar)
+
+converter.register_unstructure_hook_factory(attrs.has, _unstructure_class)
+converter.register_unstructure_hook(FrozenDict, thaw)
+converter.register_unstructure_hook(FrozenList, thaw)
+converter.register_unstructure_hook(BaseException, _unstructure_error)

@@ -1,0 +1,106 @@
+"""The exceptions, and helpers that word them."""
+
+from __future__ import annotations
+
+import difflib
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+
+# What foreign code may raise without taking the process down: `sys.exit` in a plugin is that plugin's failure.
+FAILURES = (Exception, SystemExit)
+
+_PACKAGE = Path(__file__).parent.parent
+
+
+class ClineHooksError(Exception):
+    """The base of every error that this package raises."""
+
+
+class ConfigError(ClineHooksError):
+    """A setting, an argument or an input file is wrong."""
+
+
+class WireError(ConfigError, ValueError):
+    """Data is not JSON, or does not have the expected shape."""
+
+
+class ImmutableError(ClineHooksError, TypeError):
+    """A hook tried to edit one of its arguments in place."""
+
+
+class ModelError(ClineHooksError):
+    """A model could not be reached, refused the request, or broke off its reply."""
+
+
+class PluginError(ClineHooksError):
+    """A plugin is at fault. `plugin` is its name; `location` is its `file:line`, where known."""
+
+    def __init__(self, problem: str, plugin: str = "", location: str | None = None) -> None:
+        where = f" ({location})" if location else ""
+        super().__init__(f'Plugin "{plugin}"{where}: {problem}')
+        self.problem = problem
+        self.plugin = plugin
+        self.location = location
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.problem, self.plugin, self.location), self.__dict__
+
+
+class ManifestError(PluginError):
+    """A plugin's name or manifest is missing or invalid."""
+
+
+class CapabilityError(PluginError):
+    """What a plugin does and the capabilities that it declares disagree."""
+
+
+class RegistryFrozenError(PluginError):
+    """A plugin tried to register something after its `setup` had ended."""
+
+
+class HookError(PluginError):
+    """A hook, rule or message builder raised, answered nonsense or ran out of time. `hook` names it."""
+
+    def __init__(self, problem: str, plugin: str = "", location: str | None = None, hook: str = "") -> None:
+        super().__init__(problem, plugin, location)
+        self.hook = hook
+
+
+def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
+    """The known word that `word` most likely misspells, ignoring case and separators."""
+    folded = {fold(name): name for name in known}
+    matches = difflib.get_close_matches(fold(word), folded, n=1, cutoff=cutoff)
+    return folded[matches[0]] if matches else None
+
+
+def fold(word: str) -> str:
+    """`word` without case or separators, so that `beforeTool` equals `before_tool`."""
+    return word.lower().replace("_", "").replace("-", "").replace(" ", "")
+
+
+def suggest(word: object, known: Iterable[str]) -> str:
+    """A sentence that offers the likely spelling of `word`, or else all the choices."""
+    choices = list(known)
+    if match := closest(str(word), choices):
+        return f'Did you mean "{match}"?'
+    return f"Choose from: {', '.join(choices)}." if choices else "There are none."
+
+
+def describe(error: BaseException) -> str:
+    """One line for an exception. Ours speak for themselves; others need their type."""
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    if isinstance(error, ClineHooksError):
+        return str(error)
+    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+
+
+def locate(error: BaseException, file: str | Path | None = None) -> str | None:
+    """The `file:line` to show for `error`: the deepest frame in `file`, else the first outside this package."""
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        return f"{error.filename}:{error.lineno}"
+    frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    own = [frame for frame in frames if frame[0] == str(file)]
+    foreign = [frame for frame in frames if not frame[0].startswith("<") and _PACKAGE not in Path(frame[0]).parents]
+    return next((f"{name}:{line}" for name, line in own[-1:] + foreign), None)

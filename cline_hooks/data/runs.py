@@ -1,0 +1,78 @@
+"""The state of a run, and its outcome."""
+
+from __future__ import annotations
+
+from typing import Literal, TypeAlias
+
+import attrs
+
+from .messages import Message
+
+RunStatus: TypeAlias = Literal["completed", "aborted", "failed"]
+Verdict: TypeAlias = Literal["continue", "skip", "stop", "error", "error-ignored"]
+
+
+@attrs.frozen
+class Usage:
+    """Token counts. `input_tokens` includes those read from and written to the provider's cache."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+        )
+
+
+# Without slots, a frozen class is quicker to build, and a run builds several of these in each iteration.
+@attrs.frozen(slots=False)
+class Snapshot:
+    """A run at one moment. `messages` is the whole conversation; `usage` counts this run alone."""
+
+    session_id: str = ""
+    agent_id: str = ""
+    parent_agent_id: str | None = None
+    run_id: str = ""
+    status: Literal["running", "completed", "aborted", "failed"] = "running"
+    iteration: int = 0
+    messages: tuple[Message, ...] = attrs.field(default=(), converter=tuple, repr=lambda all: f"<{len(all)}>")
+    pending_tool_calls: tuple[str, ...] = attrs.field(default=(), converter=tuple)
+    usage: Usage = Usage()
+
+
+@attrs.frozen(slots=False)
+class Decision:
+    """One answer or failure of one plugin. `changed` names the fields that it changed, never their values."""
+
+    plugin: str
+    hook: str
+    verdict: Verdict
+    tool_call_id: str | None = None
+    tool_name: str | None = None
+    changed: tuple[str, ...] = ()
+    reason: str | None = None
+
+
+@attrs.frozen
+class RunResult:
+    """How a run ended.
+
+    A failed run has an `error`. An aborted one has a `reason` and, if a hook stopped it, that plugin's name in
+    `stopped_by`. `messages` is the whole conversation, earlier runs included.
+    """
+
+    status: RunStatus = "completed"
+    iterations: int = 0
+    output_text: str = ""
+    messages: tuple[Message, ...] = attrs.field(default=(), converter=tuple)
+    usage: Usage = Usage()
+    error: BaseException | None = attrs.field(default=None, eq=str)
+    reason: str | None = None
+    stopped_by: str | None = None
+    decisions: tuple[Decision, ...] = attrs.field(default=(), converter=tuple)

@@ -1,0 +1,1 @@
+"""The hookspecs, their answers, and the compiled dispatch."""

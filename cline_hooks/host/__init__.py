@@ -1,0 +1,1 @@
+"""The host, its sessions and their services."""

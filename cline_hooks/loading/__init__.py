@@ -1,0 +1,1 @@
+"""Finding plugin files, trusting them and importing them."""

@@ -1,0 +1,1 @@
+"""Bundled plugins, written against the public names alone."""

@@ -1,0 +1,1 @@
+"""Manifests, the setup API and context, and the plugin manager."""
