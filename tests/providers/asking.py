@@ -1,0 +1,26 @@
+"""Shorthand for putting a request to a model."""
+
+import pytest
+
+from cline_hooks import Message, ModelError, ModelRequest
+
+HELLO = ModelRequest(messages=[Message("user", "Hello")])
+
+
+async def ask(model, request=HELLO):
+    return [chunk async for chunk in model.stream(request)]
+
+
+async def ask_in_vain(model, match, request=HELLO):
+    """The chunks that came before a `ModelError`, and that error."""
+    chunks = []
+    with pytest.raises(ModelError, match=match) as caught:
+        async for chunk in model.stream(request):
+            chunks.append(chunk)
+    return chunks, caught.value
+
+
+async def body_sent(server, model, *messages, **fields):
+    server.add_reply(["Fine."])
+    await ask(model, ModelRequest(messages=messages or HELLO.messages, **fields))
+    return server.requests[-1].body
