@@ -193,7 +193,10 @@ def read_docstring(text: str) -> tuple[str, abc.Mapping[str, str]]:
     """The prose of a docstring, and what it says of each parameter or attribute."""
     import docstring_parser
 
-    parsed = docstring_parser.parse(text)
+    try:
+        parsed = docstring_parser.parse(text)
+    except IndexError:  # Its Sphinx parser trips over some lines that begin with a colon.
+        return inspect.cleandoc(text), {}
     notes = {param.arg_name: " ".join(param.description.split()) for param in parsed.params if param.description}
     return (parsed.description or "").strip(), notes
 

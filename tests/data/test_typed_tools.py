@@ -141,6 +141,16 @@ def test_docstring_styles(section):
     assert (tool.description, tool.input_schema["properties"]["city"]["description"]) == ("Forecast.", "Where.")
 
 
+def test_a_docstring_that_cannot_be_parsed_is_kept_whole():
+    def weather():
+        """Forecast.
+
+        :: rain: likely
+        """
+
+    assert create_tool(weather).description == "Forecast.\n\n:: rain: likely"
+
+
 @pytest.mark.parametrize(
     ("hint", "given", "expected", "refused"),
     [
