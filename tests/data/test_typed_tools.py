@@ -16,8 +16,7 @@ from typing import Annotated, Any, Literal, NewType, NotRequired, Required, Type
 import attrs
 import pytest
 
-from cline_hooks import ConfigError, ToolContext
-from cline_hooks.data.typed_tools import create_tool
+from cline_hooks import ConfigError, ToolContext, create_tool
 
 UserId = NewType("UserId", int)
 
@@ -145,10 +144,10 @@ def test_a_docstring_that_cannot_be_parsed_is_kept_whole():
     def weather():
         """Forecast.
 
-        :: rain: likely
+        : : rain
         """
 
-    assert create_tool(weather).description == "Forecast.\n\n:: rain: likely"
+    assert create_tool(weather).description == "Forecast.\n\n: : rain"
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from cline_hooks import ConfigError, Manifest, create_tool
+from cline_hooks import ConfigError, Manifest, PluginApi, PluginContext, create_tool
 
 from .commands import Shell
 from .editing import editor
@@ -19,7 +19,7 @@ manifest = Manifest(capabilities=["tools"])
 _DEFAULTS = {"command_timeout": 30, "search_timeout": 30}
 
 
-def setup(api: Any, ctx: Any) -> None:
+def setup(api: PluginApi, ctx: PluginContext) -> None:
     """Register the four tools."""
     seconds = _timeouts(ctx.config)
     api.register_tool(create_tool(read_files, timeout=10))
