@@ -46,6 +46,10 @@ def _word(error: BaseException, expected: Any) -> str:
     return str(error) if isinstance(error, WireError) else format_exception(error, expected)
 
 
+def _is_a(origin: object) -> Callable[[Any], bool]:
+    return lambda cls: get_origin(cls) == origin
+
+
 def _mismatch(wanted: str, value: object) -> WireError:
     # The value itself stays out of the message: it may be a secret that a hook was about to mask.
     return WireError(f"expected {wanted}, not {'null' if value is None else type(value).__name__}")
@@ -147,8 +151,8 @@ def _structure_error(value: object, _: Any) -> BaseException:
     return error
 
 
-converter.register_structure_hook_func(lambda cls: get_origin(cls) is Literal, _structure_literal)
-converter.register_structure_hook_factory(lambda cls: get_origin(cls) is tuple, _structure_tuple)
+converter.register_structure_hook_func(_is_a(Literal), _structure_literal)
+converter.register_structure_hook_factory(_is_a(tuple), _structure_tuple)
 converter.register_structure_hook_factory(attrs.has, _structure_class)
 converter.register_structure_hook(Part, _structure_part)
 converter.register_structure_hook(BaseException, _structure_error)

@@ -8,7 +8,7 @@ import enum
 import json
 import math
 import os
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from typing import Any, NoReturn, TypeAlias
 
 import attrs
@@ -125,6 +125,11 @@ def thaw(value: Json) -> Any:
     if isinstance(value, list):
         return [thaw(item) for item in value]
     return value
+
+
+def as_tuple(items: Iterable[Any]) -> tuple[Any, ...]:
+    """`tuple`, as an attrs converter that type checkers can read."""
+    return tuple(items)
 
 
 def same_json(a: Json, b: Json) -> bool:

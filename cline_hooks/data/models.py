@@ -7,7 +7,7 @@ from typing import Literal, Protocol, TypeAlias
 
 import attrs
 
-from .frozen import EMPTY, Json, freeze
+from .frozen import EMPTY, Json, as_tuple, freeze
 from .messages import Message, ToolCall
 from .runs import Usage
 from .tools import Tool
@@ -20,8 +20,8 @@ class ModelRequest:
     """One request to a model. `options` go to the provider under its own names, such as `temperature`."""
 
     system_prompt: str = ""
-    messages: tuple[Message, ...] = attrs.field(default=(), converter=tuple)
-    tools: tuple[Tool, ...] = attrs.field(default=(), converter=tuple)
+    messages: tuple[Message, ...] = attrs.field(default=(), converter=as_tuple)
+    tools: tuple[Tool, ...] = attrs.field(default=(), converter=as_tuple)
     options: Json = attrs.field(default=EMPTY, converter=freeze)
 
 

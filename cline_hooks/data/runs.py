@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 import attrs
 
+from .frozen import as_tuple
 from .messages import Message
 
 RunStatus: TypeAlias = Literal["completed", "aborted", "failed"]
@@ -41,8 +42,8 @@ class Snapshot:
     run_id: str = ""
     status: Literal["running", "completed", "aborted", "failed"] = "running"
     iteration: int = 0
-    messages: tuple[Message, ...] = attrs.field(default=(), converter=tuple, repr=lambda all: f"<{len(all)}>")
-    pending_tool_calls: tuple[str, ...] = attrs.field(default=(), converter=tuple)
+    messages: tuple[Message, ...] = attrs.field(default=(), converter=as_tuple, repr=lambda all: f"<{len(all)}>")
+    pending_tool_calls: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
     usage: Usage = Usage()
 
 
@@ -70,9 +71,9 @@ class RunResult:
     status: RunStatus = "completed"
     iterations: int = 0
     output_text: str = ""
-    messages: tuple[Message, ...] = attrs.field(default=(), converter=tuple)
+    messages: tuple[Message, ...] = attrs.field(default=(), converter=as_tuple)
     usage: Usage = Usage()
     error: BaseException | None = attrs.field(default=None, eq=str)
     reason: str | None = None
     stopped_by: str | None = None
-    decisions: tuple[Decision, ...] = attrs.field(default=(), converter=tuple)
+    decisions: tuple[Decision, ...] = attrs.field(default=(), converter=as_tuple)

@@ -6,16 +6,13 @@ import functools
 import itertools
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 
 from .errors import ConfigError
 from .frozen import Json, freeze
 from .runs import Snapshot
-
-if TYPE_CHECKING:
-    import jsonschema_rs
 
 _MAX_PROBLEMS = 5
 _MAX_PROBLEM_CHARS = 300
@@ -55,7 +52,7 @@ class Tool:
     needs_approval: bool = attrs.field(default=False, kw_only=True)
 
     @functools.cached_property
-    def _validator(self) -> jsonschema_rs.Validator:
+    def _validator(self) -> Any:
         import jsonschema_rs
 
         if not isinstance(self.input_schema, dict) or self.input_schema.get("type", "object") != "object":

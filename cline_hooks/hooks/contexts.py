@@ -1,0 +1,31 @@
+"""The `<hook_context>` blocks that carry plugins' notes to the model."""
+
+from __future__ import annotations
+
+import re
+
+from ..data.messages import ToolCall
+from .answers import AfterToolResult, Answer, BeforeRunResult, BeforeToolResult
+
+_SOURCES: dict[type, str] = {
+    BeforeRunResult: "RunStart",
+    BeforeToolResult: "PreToolUse",
+    AfterToolResult: "PostToolUse",
+}
+_ATTRIBUTE_ESCAPES = str.maketrans({"_": "__", '"': "_q_", "<": "_lt_", ">": "_gt_"})
+_OWN_TAG = re.compile("<(/?)hook_context", re.IGNORECASE)
+
+
+def render_contexts(answer: Answer | None, tool_call: ToolCall | None = None) -> str:
+    """Render a combined answer's `contexts` as text for a user message; `""` if there are none.
+
+    Pass the `tool_call` for a tool hook's answer. Neither it nor the text can forge or close a block.
+    """
+    if answer is None or not answer.contexts:
+        return ""
+    opening = f'<hook_context source="{_SOURCES[type(answer)]}"'
+    if tool_call is not None:
+        opening += f' tool_name="{tool_call.tool_name.translate(_ATTRIBUTE_ESCAPES)}"'
+        opening += f' tool_call_id="{tool_call.tool_call_id.translate(_ATTRIBUTE_ESCAPES)}"'
+    texts = (_OWN_TAG.sub(r"<\\\1hook_context", text.strip()) for text in answer.contexts)
+    return "\n\n".join(f"{opening}>\n{text}\n</hook_context>" for text in texts)

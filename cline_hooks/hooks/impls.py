@@ -1,0 +1,81 @@
+"""One callable of one plugin, and what happens when it fails."""
+
+from __future__ import annotations
+
+import logging
+import traceback
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import attrs
+
+from ..data.calling import source_of
+from ..data.errors import HookError, ImmutableError, describe, locate
+from ..data.runs import Decision, Snapshot, Verdict
+from .answers import NonsenseError
+from .deadlines import OverranError
+
+log = logging.getLogger("cline_hooks")
+
+Report: TypeAlias = Callable[[Snapshot, Decision], Awaitable[None]]
+
+
+class Shape(NamedTuple):
+    """How a hookimpl is called. Generated code depends on nothing else, so sessions can share it."""
+
+    positional: tuple[str, ...] = ()
+    keywords: tuple[str, ...] = ()
+    is_async: bool = False
+    is_wrapper: bool = False
+
+
+@attrs.define(eq=False)
+class Impl:
+    """A hookimpl, rule or message builder, with the terms that its plugin's manifest sets."""
+
+    plugin: str
+    hook: str
+    function: Callable[..., Any]
+    timeout: float
+    guard: bool = False
+    ignore_errors: bool = False
+    shape: Shape = attrs.field(factory=Shape)
+    _failures: int = attrs.field(default=0, init=False)
+
+    @property
+    def failure_verdict(self) -> Verdict:
+        """How a failure of this callable shows in a decision."""
+        return "error-ignored" if self.ignore_errors else "error"
+
+    def blame(self, error: BaseException) -> HookError:
+        """Word `error` as this plugin's failure."""
+        defined_at = source_of(self.function)
+        if isinstance(error, NonsenseError):
+            return HookError(f"{self.hook} {error}", self.plugin, defined_at, self.hook)
+        if isinstance(error, OverranError):
+            problem = f"{self.hook} timed out: {error}. Make it quicker, or raise hook_timeout in its manifest."
+            return HookError(problem, self.plugin, defined_at, self.hook)
+
+        raised_at = locate(error, defined_at and defined_at.rpartition(":")[0]) or defined_at
+        if self.hook == "after_tool" and not _says_nothing_new(error):
+            problem = f"{self.hook} raised {type(error).__name__} (text withheld: it may quote the tool's output)"
+            return HookError(problem, self.plugin, raised_at, self.hook)
+        failure = HookError(f"{self.hook} raised {describe(error)}", self.plugin, raised_at, self.hook)
+        if self.hook != "after_tool":
+            failure.__cause__ = error
+        return failure
+
+    def log(self, failure: HookError) -> None:
+        """Log the 1st, 10th, 100th... failure, so that one at every streamed token cannot flood the log."""
+        self._failures += 1
+        if str(self._failures).rstrip("0") == "1":
+            repeats = f" ({self._failures} failures so far)" if self._failures > 1 else ""
+            log.warning("%s%s", failure, repeats, exc_info=None if repeats else failure.__cause__)
+
+
+def _says_nothing_new(error: BaseException) -> bool:
+    """Whether the error's text is fixed in the source code that raised it, and so cannot hold a secret."""
+    if isinstance(error, ImmutableError) or not str(error):
+        return True
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return bool(frames) and str(error) in frames[-1].f_code.co_consts
