@@ -1,0 +1,119 @@
+"""The `ctx` that a plugin's `setup` receives."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+import attrs
+
+from ..data.errors import ClineHooksError
+from ..data.frozen import EMPTY
+from .lifetime import Lifetime
+
+_LOGGER = logging.getLogger("cline_hooks.plugin")
+
+
+@attrs.frozen
+class SessionInfo:
+    """The session that a plugin serves, and its model where that is known."""
+
+    session_id: str
+    provider_id: str | None = None
+    model_id: str | None = None
+    parent_agent_id: str | None = None
+
+
+@attrs.frozen
+class ClientInfo:
+    """The application that hosts the agent."""
+
+    name: str
+    version: str | None = None
+
+
+@attrs.frozen
+class WorkspaceInfo:
+    """The session's folder, and what git said of it when the session started. Remote URLs carry no credentials."""
+
+    root_path: Path = attrs.field(converter=Path)
+    hint: str | None = None
+    latest_git_branch_name: str | None = None
+    latest_git_commit_hash: str | None = None
+    associated_remote_urls: tuple[str, ...] = ()
+
+
+class HostServices(Protocol):
+    """What only a host can do for a plugin."""
+
+    def steer(self, text: str) -> None:
+        """Queue a user message."""
+
+    async def start_session(self, **changes: Any) -> Any:
+        """Start a sub-agent."""
+
+
+@attrs.frozen(kw_only=True)
+class PluginContext:
+    """The second argument of `setup(api, ctx)`. Without a host, most fields are `None`.
+
+    Give one to `PluginManager` to say what plugins may know. Each plugin gets a copy, with its own `config`,
+    `logger` and lifetime. `dry_run` is true while a plugin is being exercised rather than used.
+    """
+
+    session: SessionInfo | None = None
+    client: ClientInfo | None = None
+    user: Any = None
+    workspace_info: WorkspaceInfo | None = None
+    automation: Any = None
+    telemetry: Any = None
+    logger: logging.Logger | logging.LoggerAdapter[Any] = _LOGGER
+    config: Mapping[str, Any] = attrs.field(default=EMPTY, repr=False)
+    dry_run: bool = False
+    _host: HostServices | None = attrs.field(default=None, repr=False)
+    _lifetime: Lifetime | None = attrs.field(default=None, repr=False)
+
+    def on_dispose(self, function: Callable[[], Any]) -> None:
+        """Call `function`, plain or async, when the session ends or this plugin's setup fails."""
+        self._own_lifetime().on_dispose(function)
+
+    def start_task(self, function: Callable[..., Any], *args: object) -> None:
+        """Run the async `function(*args)` in the background until the session ends. A failure is logged."""
+        self._own_lifetime().start_task(function, *args)
+
+    def steer(self, text: str) -> None:
+        """Add a user message before the next model request, of this run or the next. Needs a host."""
+        self._own_host("steer").steer(text)
+
+    async def start_session(self, **changes: Any) -> Any:
+        """Start a sub-agent's `Session`, with this session's plugins and policies. It ends with this session.
+
+        `changes` may set `model`, `system_prompt`, `max_iterations`, `initial_messages`, `enable_tools` and
+        `on_event`. Needs a host.
+        """
+        return await self._own_host("start_session").start_session(**changes)
+
+    def _own_lifetime(self) -> Lifetime:
+        if self._lifetime is None:
+            raise ClineHooksError("This context belongs to no plugin. Use the ctx that setup(api, ctx) receives.")
+        return self._lifetime
+
+    def _own_host(self, method: str) -> HostServices:
+        if self._host is None:
+            raise ClineHooksError(f"ctx.{method} needs a host. Run the plugin in a ClineCore session.")
+        return self._host
+
+
+def context_for(shared: PluginContext, plugin: str, config: Any, automation: bool, life: Lifetime) -> PluginContext:
+    """One plugin's copy of the shared context."""
+    base = shared.logger.logger if isinstance(shared.logger, logging.LoggerAdapter) else shared.logger
+    scope = {"plugin_name": plugin, "session_id": shared.session and shared.session.session_id}
+    return attrs.evolve(
+        shared,
+        config=config,
+        automation=shared.automation if automation else None,
+        logger=logging.LoggerAdapter(base.getChild(plugin), scope),
+        lifetime=life,
+    )

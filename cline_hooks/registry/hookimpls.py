@@ -1,0 +1,147 @@
+"""Finds a plugin's hookimpls, and refuses any that could never fire."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import attrs
+import pluggy
+
+from ..data.calling import source_of
+from ..data.errors import PluginError, fold, suggest
+from ..hooks import specs
+from ..hooks.impls import Shape
+from .candidates import Candidate
+
+_MARK = f"{specs.PROJECT}_impl"
+_FOLDED_HOOKS = {fold(hook): hook for hook in specs.PARAMETERS}
+
+
+@attrs.frozen
+class Hookimpl:
+    """A hookimpl that passed validation."""
+
+    hook: str
+    function: Callable[..., Any]
+    shape: Shape
+
+
+class _RefusedError(Exception):
+    """Says why a hookimpl could never fire, in a sentence that continues its name."""
+
+
+def find_hookimpls(candidate: Candidate, parser: pluggy.PluginManager, guard: bool) -> dict[str, Hookimpl]:
+    """The plugin's hookimpls by attribute name. Raises `PluginError` for one that would be lost."""
+    found = {}
+    for name, raw in _attributes(candidate.plugin):
+        marked = _is_marked(raw)
+        hook = _FOLDED_HOOKS.get(fold(name))
+        if not marked and (hook is None or name.startswith("_") or not _is_callable(raw)):
+            continue
+        try:
+            if not marked:
+                rename = "" if name == hook else f' Rename it "{hook}", too.'
+                raise _RefusedError(f"would never be called. Decorate it with @hookimpl from cline_hooks.{rename}")
+            found[name] = _check(candidate.plugin, name, parser.parse_hookimpl_opts(candidate.plugin, name), guard)
+        except _RefusedError as refusal:
+            location = source_of(getattr(raw, "__func__", raw)) or candidate.location
+            raise PluginError(f"{name} {refusal}", candidate.name, location) from None
+    return found
+
+
+def _attributes(plugin: object) -> Iterator[tuple[str, object]]:
+    """Each attribute as it is stored, so that no property runs."""
+    stored: dict[str, object] = {}
+    for cls in reversed(type(plugin).__mro__):
+        if cls not in (object, types.ModuleType, types.SimpleNamespace):
+            stored.update(vars(cls))
+    stored.update(getattr(plugin, "__dict__", ()))
+    for name, raw in stored.items():
+        yield name, getattr(plugin, name, None) if isinstance(raw, types.MemberDescriptorType) else raw
+
+
+def _is_callable(raw: object) -> bool:
+    return callable(raw) or isinstance(raw, classmethod | functools.partialmethod)
+
+
+def _is_marked(raw: object) -> bool:
+    """Whether `@hookimpl` was applied to `raw` or to what it wraps, whether or not pluggy would notice."""
+    if isinstance(raw, types.FunctionType):
+        return _MARK in vars(raw)
+    if isinstance(raw, types.MethodType):
+        return _is_marked(raw.__func__)
+    if isinstance(raw, property):
+        return _is_marked(raw.fget)
+    if not _is_callable(raw):
+        return False
+    if inspect.getattr_static(raw, _MARK, None) is not None:
+        return True
+    if isinstance(raw, staticmethod | classmethod):
+        return _is_marked(raw.__func__)
+    if isinstance(raw, functools.partial | functools.partialmethod):
+        return _is_marked(raw.func)
+    return hasattr(inspect.getattr_static(type(raw), "__call__", None), _MARK)
+
+
+def _check(plugin: object, name: str, options: pluggy.HookimplOpts | None, guard: bool) -> Hookimpl:
+    if options is None:
+        raise _RefusedError(
+            "is marked, but pluggy takes only functions and methods: not a partial, a cached function, a property "
+            "or a callable object. Call it from a plain `def` that has the @hookimpl."
+        )
+    hook = options["specname"] or name
+    if hook not in specs.PARAMETERS:
+        raise _RefusedError(f'would never be called: there is no hook "{hook}". {suggest(hook, specs.PARAMETERS)}')
+    if options["hookwrapper"]:
+        raise _RefusedError("uses the old hookwrapper=True. Use wrapper=True, where `answer = yield` is the answer.")
+
+    function = getattr(plugin, name)
+    inner = inspect.unwrap(function)
+    is_generator = inspect.isgeneratorfunction(function) or inspect.isgeneratorfunction(inner)
+    if inspect.isasyncgenfunction(inner) or (options["wrapper"] and not is_generator):
+        raise _RefusedError("cannot be a wrapper: that must be a plain `def` with one `yield`, and wrapper=True.")
+    if is_generator and not options["wrapper"]:
+        raise _RefusedError("has a `yield`, so its body would never run. Use @hookimpl(wrapper=True).")
+    if options["wrapper"] and guard and hook in specs.TOOL_HOOKS:
+        raise _RefusedError("cannot be a wrapper: a guard's tool hooks run outside the chain. Make it a plain hook.")
+    positional, keywords = _parameters(function, hook)
+    return Hookimpl(hook, function, Shape(positional, keywords, inspect.iscoroutinefunction(function), is_generator))
+
+
+def _parameters(function: Callable[..., Any], hook: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The arguments to pass by position and by keyword. pluggy itself overlooks the keyword-only ones."""
+    offered = specs.PARAMETERS[hook]
+    parameters = list(_signature(getattr(function, "__func__", function)).parameters.values())
+    if inspect.ismethod(function):
+        if not parameters or parameters[0].name in offered:
+            raise _RefusedError("is a method, so its first parameter must be `self`.")
+        del parameters[0]
+    positional: list[str] = []
+    keywords: list[str] = []
+    for parameter in parameters:
+        if parameter.kind is parameter.VAR_POSITIONAL:
+            raise _RefusedError(
+                f"takes *{parameter.name}, but hooks get their arguments by name. Name those that it needs; "
+                "if a decorator hides them, give the decorator functools.wraps."
+            )
+        if parameter.kind is parameter.VAR_KEYWORD:
+            keywords += [name for name in offered if name not in positional + keywords]
+        elif parameter.name not in offered:
+            raise _RefusedError(f'has the unknown parameter "{parameter.name}". {suggest(parameter.name, offered)}')
+        else:
+            (keywords if parameter.kind is parameter.KEYWORD_ONLY else positional).append(parameter.name)
+    return tuple(positional), tuple(keywords)
+
+
+def _signature(function: Callable[..., Any]) -> inspect.Signature:
+    if sys.version_info >= (3, 14):
+        import annotationlib
+
+        # Annotations may name types that are imported only for type checkers.
+        return inspect.signature(function, annotation_format=annotationlib.Format.STRING)
+    return inspect.signature(function)

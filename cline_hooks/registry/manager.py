@@ -1,0 +1,267 @@
+"""The registry: takes plugins through resolve, validate, setup and activate, and is frozen from then on."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, Literal, Self, TypeAlias
+
+from anyio.abc import TaskGroup
+
+from ..data.errors import FAILURES, ClineHooksError, ManifestError, PluginError, closest, describe, locate
+from ..data.events import Event
+from ..data.frozen import EMPTY, freeze
+from ..data.messages import Message
+from ..data.runs import Decision, Snapshot
+from ..data.tools import Tool
+from ..hooks.deadlines import OverranError, call_within
+from ..hooks.impls import Impl, Report
+from ..hooks.relay import Hooks, compile_hooks
+from .api import Owners, PluginApi, Staging
+from .candidates import Candidate, resolve
+from .context import PluginContext, context_for
+from .contributions import NOTHING, Contributions, Provider, merge
+from .lifetime import Lifetime, close_task_group, open_task_group
+from .ordering import call_order, new_pluggy_manager, sort_plugins
+from .reports import PluginFailure, PluginInfo, PluginWarning, log, warn
+from .shaping import Shaper
+from .validation import Valid, validate
+
+Phase: TypeAlias = Literal["new", "resolve", "validate", "setup", "activate", "active", "failed", "closed"]
+
+SETUP_SECONDS = 30
+
+
+class PluginManager:
+    """A fixed set of plugins and their compiled hooks. It needs no host: any agent loop can call `manager.hook`.
+
+    `plugins` are modules, instances or classes, in load order. `context` is what their `setup` may know, and
+    `plugin_config` has each one's `ctx.config` by name. `tools` and `providers` are the host's own, which no plugin
+    may shadow. Decisions go to `on_decision(snapshot, decision)` if that is given, else to the plugins' `on_event`.
+
+    `async with manager` initializes it, owns the plugins' background tasks, and disposes of them at the end. To
+    keep a manager beyond one block, give it a `task_group` and call `initialize` and `aclose` yourself.
+    """
+
+    def __init__(
+        self,
+        plugins: Iterable[Any],
+        context: PluginContext | None = None,
+        *,
+        plugin_config: Mapping[str, Mapping[str, Any]] | None = None,
+        tolerate_setup_errors: bool = False,
+        tools: Sequence[Tool] = (),
+        providers: Sequence[Provider] = (),
+        on_decision: Report | None = None,
+        task_group: TaskGroup | None = None,
+    ) -> None:
+        self._given = list(plugins)
+        self._context = context or PluginContext()
+        self._config = plugin_config or {}
+        self._tolerant = tolerate_setup_errors
+        self._host_tools, self._host_providers = tools, providers
+        self._report = on_decision or self._tell_observers
+        self._group = task_group
+        self._own_group: TaskGroup | None = None
+
+        self._phase: Phase = "new"
+        self._failures: list[PluginFailure] = []
+        self._warnings: list[PluginWarning] = []
+        self._lifetimes: list[Lifetime] = []
+        self._plugins: tuple[PluginInfo, ...] = ()
+        self._contributions = NOTHING
+        self._shaper = Shaper(self._report)
+        self._hooks: Hooks | None = None
+
+    @property
+    def phase(self) -> Phase:
+        """`new`, then each of the four phases, then `active` or `failed`; `closed` once it is disposed of."""
+        return self._phase
+
+    @property
+    def hook(self) -> Hooks:
+        """The seven hooks, such as `await manager.hook.before_tool(snapshot=..., ...)`."""
+        if self._hooks is None:
+            raise ClineHooksError(f'The manager has no hooks in phase "{self._phase}". Initialize it first.')
+        return self._hooks
+
+    @property
+    def plugins(self) -> tuple[PluginInfo, ...]:
+        """The active plugins, in order."""
+        return self._plugins
+
+    @property
+    def contributions(self) -> Contributions:
+        """Everything registered. Empty until the manager is active."""
+        return self._contributions
+
+    @property
+    def failures(self) -> tuple[PluginFailure, ...]:
+        """The plugins that were left out, and why."""
+        return tuple(self._failures)
+
+    @property
+    def warnings(self) -> tuple[PluginWarning, ...]:
+        """What was logged about the plugins while they loaded."""
+        return tuple(self._warnings)
+
+    async def initialize(self, tolerate_setup_errors: bool = False) -> None:
+        """Run the four phases. On an active manager this does nothing.
+
+        One failure raises `PluginError` and leaves nothing registered. With `tolerate_setup_errors`, only the plugin
+        at fault is left out, unless it is a guard.
+        """
+        if self._phase == "active":
+            return
+        if self._phase != "new":
+            raise ClineHooksError(f'A manager in phase "{self._phase}" cannot be initialized. Make a new one.')
+        self._tolerant |= tolerate_setup_errors
+        try:
+            self._phase = "resolve"
+            candidates = [resolve(given) for given in self._given]
+            self._phase = "validate"
+            plugins, order = self._validate(candidates)
+            self._phase = "setup"
+            owners: Owners = {}
+            hosts = self._register_for_host(owners)
+            ready = {plugin: made for plugin in plugins if (made := await self._set_up(plugin, owners)) is not None}
+            self._phase = "activate"
+            self._activate(hosts, ready, order)
+        except BaseException:
+            self._phase = "failed"
+            await self._dispose()
+            raise
+        self._phase = "active"
+
+    async def render_rules(self, snapshot: Snapshot, tool_names: Collection[str] = ()) -> str:
+        """The text to put after the system prompt, given the tools on offer. Call it once for each run."""
+        return await self._shaper.render_rules(snapshot, tool_names)
+
+    async def build_messages(self, snapshot: Snapshot, messages: Iterable[Message]) -> tuple[Message, ...]:
+        """Pass a request's messages through the message builders."""
+        return await self._shaper.build_messages(snapshot, tuple(messages))
+
+    async def aclose(self) -> None:
+        """End the plugins' background tasks and call their disposers, last plugin first."""
+        if self._phase != "failed":
+            self._phase = "closed"
+        await self._dispose()
+
+    async def __aenter__(self) -> Self:
+        if self._group is None and self._phase == "new":
+            self._group = self._own_group = await open_task_group()
+        try:
+            await self.initialize()
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        try:
+            await self.aclose()
+        finally:
+            if (group := self._own_group) is not None:
+                self._own_group = None
+                await close_task_group(group)
+
+    def _validate(self, candidates: list[Candidate]) -> tuple[list[Valid], dict[str, list[Impl]]]:
+        pluggy_manager = new_pluggy_manager()
+        valid: dict[str, Valid] = {}
+        for candidate in candidates:
+            try:
+                plugin = validate(candidate, pluggy_manager)
+                if twin := valid.get(plugin.name):
+                    problem = f"a plugin from {twin.candidate.location or 'the same list'} has this name. Rename one."
+                    raise ManifestError(problem, plugin.name, candidate.location)
+            except PluginError as error:
+                self._leave_out(candidate, "load" if candidate.error else "validate", error)
+                continue
+            if mismatch := plugin.mismatch(self._context.session):
+                self._warnings.append(warn("model_mismatch", plugin.name, f"left out: {mismatch}.", candidate.path))
+            else:
+                valid[plugin.name] = plugin
+        self._warn_of_near_misses(valid.values(), {candidate.name for candidate in candidates})
+
+        while True:
+            try:
+                plugins = sort_plugins(list(valid.values()))
+                return plugins, call_order(plugins, pluggy_manager)
+            except ManifestError as error:
+                self._leave_out(valid.pop(error.plugin).candidate, "validate", error)
+                pluggy_manager = new_pluggy_manager()
+
+    def _warn_of_near_misses(self, plugins: Iterable[Valid], names: set[str]) -> None:
+        for plugin in plugins:
+            for target in (*plugin.manifest.before, *plugin.manifest.after):
+                if target not in names and (match := closest(target, sorted(names - {plugin.name}), cutoff=0.8)):
+                    problem = f'it is ordered against "{target}", which is not loaded. Did you mean "{match}"?'
+                    self._warnings.append(warn("unknown_order_target", plugin.name, problem, plugin.candidate.path))
+
+    def _register_for_host(self, owners: Owners) -> Contributions:
+        staging = Staging("the host", None, ("tools", "providers"), owners)
+        api = PluginApi(staging)
+        for tool in self._host_tools:
+            api.register_tool(tool)
+        for provider in self._host_providers:
+            api.register_provider(provider)
+        return staging.commit()
+
+    async def _set_up(self, plugin: Valid, owners: Owners) -> Contributions | None:
+        if plugin.setup is None:
+            return NOTHING
+        candidate, capabilities = plugin.candidate, plugin.manifest.capabilities
+        staging = Staging(plugin.name, candidate.location, capabilities, owners)
+        self._lifetimes.append(lifetime := Lifetime(plugin.name, self._group))
+        try:
+            config = freeze(self._config.get(plugin.name, self._context.config) or EMPTY)
+            ctx = context_for(self._context, plugin.name, config, "automationEvents" in capabilities, lifetime)
+            await call_within(max(SETUP_SECONDS, plugin.manifest.hook_timeout), plugin.setup, PluginApi(staging), ctx)
+            return staging.commit()
+        except FAILURES as error:
+            failure = _setup_failure(candidate, error)
+        finally:
+            staging.is_open = False
+        await self._lifetimes.pop().end()
+        self._leave_out(candidate, "setup", failure)
+        return None
+
+    def _activate(self, hosts: Contributions, ready: dict[Valid, Contributions], order: dict[str, list[Impl]]) -> None:
+        names = {plugin.name for plugin in ready}
+        order = {hook: [impl for impl in impls if impl.plugin in names] for hook, impls in order.items()}
+        self._hooks = compile_hooks(order, self._report)
+        self._contributions = merge([hosts, *ready.values()])
+        self._plugins = tuple(
+            PluginInfo(plugin.name, plugin.manifest, made, plugin.candidate.path, plugin.candidate.origin)
+            for plugin, made in ready.items()
+        )
+        for plugin, made in ready.items():
+            self._shaper.add(plugin, made)
+
+    def _leave_out(self, candidate: Candidate, phase: str, error: PluginError) -> None:
+        """Record a failure, and raise it unless the rest may go on without this plugin."""
+        name, guard = candidate.name, candidate.guard
+        self._failures.append(PluginFailure(name, phase, error, candidate.path, candidate.origin, guard))
+        if guard:
+            error.add_note("It is a guard, so nothing runs without it.")
+        if guard or not (self._tolerant or candidate.optional):
+            raise error
+        log.warning("%s\nGoing on without it.", error)
+
+    async def _dispose(self) -> None:
+        while self._lifetimes:
+            await self._lifetimes.pop().end()
+
+    async def _tell_observers(self, snapshot: Snapshot, decision: Decision) -> None:
+        await self.hook.on_event(Event("hook-decision", snapshot, decision=decision))
+
+
+def _setup_failure(candidate: Candidate, error: BaseException) -> PluginError:
+    location = locate(error, candidate.location) or candidate.location
+    if isinstance(error, PluginError) and error.plugin == candidate.name:
+        return type(error)(error.problem, error.plugin, location).with_traceback(error.__traceback__)
+    if isinstance(error, OverranError):
+        problem = f"setup timed out: {error}. Move slow work to ctx.start_task, or raise hook_timeout."
+        return PluginError(problem, candidate.name, candidate.location)
+    failure = PluginError(f"setup(api, ctx) raised {describe(error)}", candidate.name, location)
+    failure.__cause__ = error
+    return failure

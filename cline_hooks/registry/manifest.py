@@ -1,0 +1,75 @@
+"""What a plugin declares about itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+import attrs
+
+from ..data.errors import suggest
+
+CAPABILITIES = (
+    "hooks",
+    "tools",
+    "commands",
+    "rules",
+    "messageBuilders",
+    "providers",
+    "automationEvents",
+    "mcp",
+    "skills",
+)
+
+
+def _names(value: Sequence[str]) -> tuple[str, ...]:
+    # Anything else, above all a bare string, is kept for validation to report under the plugin's name.
+    given: Any = value
+    return tuple(given) if isinstance(given, list | tuple | set | frozenset) else given
+
+
+@attrs.frozen
+class Manifest:
+    """A plugin's capabilities and terms. It is checked when the plugin loads.
+
+    `before` and `after` name other plugins. Non-empty `provider_ids` and `model_ids` limit the plugin to matching
+    sessions. `guard` marks a blocker or redactor that the user relies on. `on_error="ignore"` logs the plugin's
+    failures instead of failing the run. `hook_timeout` is the seconds that an async hook, rule or builder may take.
+    """
+
+    capabilities: tuple[str, ...] = attrs.field(converter=_names)
+    paths: tuple[str, ...] = attrs.field(default=(), converter=_names)
+    provider_ids: tuple[str, ...] = attrs.field(default=(), converter=_names)
+    model_ids: tuple[str, ...] = attrs.field(default=(), converter=_names)
+    before: tuple[str, ...] = attrs.field(default=(), converter=_names)
+    after: tuple[str, ...] = attrs.field(default=(), converter=_names)
+    guard: bool = False
+    on_error: Literal["fail", "ignore"] = "fail"
+    hook_timeout: float = 30
+
+
+def manifest_problems(manifest: Manifest) -> Iterator[str]:
+    """Everything that is wrong with `manifest`, each with its mend."""
+    if not isinstance(manifest.capabilities, tuple) or not manifest.capabilities:
+        yield 'capabilities must be a non-empty array, such as ["hooks"].'
+    else:
+        for capability in manifest.capabilities:
+            if capability not in CAPABILITIES:
+                yield f'unknown capability "{capability}". {suggest(capability, CAPABILITIES)}'
+    for field in ("paths", "provider_ids", "model_ids", "before", "after"):
+        names = getattr(manifest, field)
+        if not isinstance(names, tuple) or not all(isinstance(name, str) for name in names):
+            yield f'{field} must be a list of strings, such as ["{names if isinstance(names, str) else "name"}"].'
+    if not isinstance(manifest.guard, bool):
+        yield "guard must be True or False."
+    if manifest.on_error not in ("fail", "ignore"):
+        yield 'on_error must be "fail" or "ignore".'
+    elif manifest.guard and manifest.on_error == "ignore":
+        yield 'a guard cannot have on_error="ignore", since its failure would let the call through. Remove one.'
+    if not is_duration(manifest.hook_timeout):
+        yield "hook_timeout must be a number of seconds above zero."
+
+
+def is_duration(value: object) -> bool:
+    """Whether `value` is a usable number of seconds."""
+    return isinstance(value, int | float) and not isinstance(value, bool) and value > 0

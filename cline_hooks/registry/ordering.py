@@ -1,0 +1,111 @@
+"""Who runs when: load order, adjusted by `before` and `after`, then by pluggy's own options."""
+
+from __future__ import annotations
+
+import graphlib
+import heapq
+import itertools
+from collections.abc import Iterator, Sequence
+
+import pluggy
+
+from ..data.errors import ManifestError
+from ..hooks import specs
+from ..hooks.impls import Impl
+from .validation import Valid
+
+
+class _Holder:
+    """Just a plugin's hookimpls. pluggy registers this much faster than a whole module or instance."""
+
+    def __init__(self, plugin: Valid) -> None:
+        vars(self).update({name: found.function for name, found in plugin.hookimpls.items()})
+
+    def __dir__(self) -> list[str]:
+        return list(vars(self))
+
+
+def new_pluggy_manager() -> pluggy.PluginManager:
+    """A pluggy manager that knows the seven specs."""
+    manager = pluggy.PluginManager(specs.PROJECT)
+    manager.add_hookspecs(specs)
+    return manager
+
+
+def constraints(plugins: Sequence[Valid]) -> Iterator[tuple[Valid, Valid, Valid]]:
+    """Each constraint between plugins that are present, as `(earlier, later, who asked for it)`."""
+    by_name = {plugin.name: plugin for plugin in plugins}
+    for plugin in plugins:
+        yield from ((plugin, by_name[name], plugin) for name in plugin.manifest.before if name in by_name)
+        yield from ((by_name[name], plugin, plugin) for name in plugin.manifest.after if name in by_name)
+
+
+def sort_plugins(plugins: Sequence[Valid]) -> list[Valid]:
+    """Always take the earliest-loaded plugin that waits for no other."""
+    edges = list(constraints(plugins))
+    if not edges:
+        return list(plugins)
+    position = {plugin: index for index, plugin in enumerate(plugins)}
+    sorter = graphlib.TopologicalSorter[int](dict.fromkeys(position.values(), ()))
+    for earlier, later, _ in edges:
+        sorter.add(position[later], position[earlier])
+    try:
+        sorter.prepare()
+    except graphlib.CycleError as error:
+        cycle = [plugins[index] for index in error.args[1]]
+        links = set(itertools.pairwise(cycle))
+        askers = [asker for earlier, later, asker in edges if (earlier, later) in links]
+        # Blame the plugin that is best spared.
+        culprit = max(askers, key=lambda p: (not p.manifest.guard, p.candidate.optional, position[p]))
+        problem = f"before and after form a cycle: {' -> '.join(p.name for p in cycle)}. Remove one constraint."
+        raise ManifestError(problem, culprit.name, culprit.candidate.location) from None
+
+    ready: list[int] = []
+    ordered = []
+    while sorter.is_active():
+        for index in sorter.get_ready():
+            heapq.heappush(ready, index)
+        ordered.append(plugins[index := heapq.heappop(ready)])
+        sorter.done(index)
+    return ordered
+
+
+def call_order(plugins: Sequence[Valid], manager: pluggy.PluginManager) -> dict[str, list[Impl]]:
+    """Each hook's implementations in the order that they start. Raises if that defeats a constraint."""
+    by_name = {plugin.name: plugin for plugin in plugins}
+    # pluggy calls the last registered first.
+    for plugin in reversed(plugins):
+        if plugin.hookimpls:
+            manager.register(_Holder(plugin), plugin.name)
+
+    order = {}
+    for hook in specs.PARAMETERS:
+        impls = []
+        for entry in reversed(getattr(manager.hook, hook).get_hookimpls()):
+            plugin = by_name[entry.plugin_name]
+            shape = next(found.shape for found in plugin.hookimpls.values() if found.function is entry.function)
+            impls.append(plugin.impl(hook, entry.function, shape))
+        order[hook] = sorted(impls, key=lambda impl: not stands_outside(impl))
+    for earlier, later, asker in constraints(plugins):
+        for impls in order.values():
+            _check_constraint(impls, earlier.name, later.name, asker)
+    return order
+
+
+def stands_outside(impl: Impl) -> bool:
+    """Whether `impl` runs ahead of the chain and its wrappers."""
+    return impl.guard and impl.hook in specs.TOOL_HOOKS
+
+
+def _check_constraint(impls: list[Impl], earlier: str, later: str, asker: Valid) -> None:
+    for first, second in itertools.combinations([impl for impl in impls if impl.plugin in (earlier, later)], 2):
+        if (first.plugin, second.plugin) != (later, earlier):
+            continue
+        if stands_outside(first) and not stands_outside(second):
+            cause = f'"{later}" is a guard, whose tool hooks run first'
+        elif first.shape.is_wrapper == second.shape.is_wrapper:
+            cause = "tryfirst or trylast puts them the other way round"
+        else:
+            continue  # A wrapper runs both before and after a plain hook.
+        problem = f'"{earlier}" must run before "{later}", but in {first.hook} {cause}. Remove that, or the constraint.'
+        raise ManifestError(problem, asker.name, asker.candidate.location)

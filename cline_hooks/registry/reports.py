@@ -1,0 +1,64 @@
+"""What the registry says about its plugins."""
+
+from __future__ import annotations
+
+import logging
+from pathlib import Path
+
+import attrs
+
+from ..data.errors import PluginError
+from .candidates import Origin
+from .contributions import Contributions
+from .manifest import Manifest
+
+log = logging.getLogger("cline_hooks")
+
+
+@attrs.frozen
+class PluginInfo:
+    """An active plugin."""
+
+    name: str
+    manifest: Manifest
+    contributions: Contributions
+    path: Path | None = None
+    origin: Origin = "object"
+
+
+@attrs.frozen
+class PluginFailure:
+    """A plugin that was left out. `phase` is `load`, `validate` or `setup`."""
+
+    name: str
+    phase: str
+    error: PluginError
+    path: Path | None = None
+    origin: Origin = "object"
+    guard: bool = False
+
+    @property
+    def message(self) -> str:
+        """What went wrong, where, and how to mend it."""
+        return str(self.error)
+
+
+@attrs.frozen
+class PluginWarning:
+    """Something about a plugin that its user should know, though it is no failure.
+
+    `type` is `duplicate_plugin_override`, `guard_override_refused`, `unknown_order_target`,
+    `unknown_setting_target` or `model_mismatch`.
+    """
+
+    type: str
+    name: str
+    message: str
+    path: Path | None = None
+
+
+def warn(type: str, name: str, problem: str, path: Path | None = None) -> PluginWarning:
+    """Make a warning, and log it."""
+    warning = PluginWarning(type, name, f'Plugin "{name}": {problem}', path)
+    log.warning("%s [%s]", warning.message, type)
+    return warning

@@ -1,0 +1,82 @@
+"""The validate phase, for one plugin at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import attrs
+import pluggy
+
+from ..data.errors import CapabilityError, ManifestError, PluginError, WireError
+from ..data.wire import from_wire
+from ..hooks.impls import Impl, Shape
+from .candidates import Candidate
+from .context import SessionInfo
+from .hookimpls import Hookimpl, find_hookimpls
+from .manifest import Manifest, manifest_problems
+
+
+@attrs.frozen(eq=False)
+class Valid:
+    """A plugin that passed validation."""
+
+    candidate: Candidate
+    manifest: Manifest
+    hookimpls: Mapping[str, Hookimpl]
+    setup: Callable[..., Any] | None
+
+    @property
+    def name(self) -> str:
+        """The plugin's name."""
+        return self.candidate.name
+
+    def impl(self, hook: str, function: Callable[..., Any], shape: Shape = Shape()) -> Impl:  # noqa: B008
+        """One of this plugin's callables, under the terms of its manifest."""
+        terms = self.manifest
+        return Impl(self.name, hook, function, terms.hook_timeout, terms.guard, terms.on_error == "ignore", shape)
+
+    def mismatch(self, session: SessionInfo | None) -> str | None:
+        """Why the manifest's `provider_ids` or `model_ids` rule out `session`, if they do."""
+        if session is not None:
+            for noun, wanted, actual in (
+                ("provider", self.manifest.provider_ids, session.provider_id),
+                ("model", self.manifest.model_ids, session.model_id),
+            ):
+                if wanted and actual not in wanted:
+                    return f"it is for the {noun} {' or '.join(wanted)}, and this session's is {actual or 'unknown'}"
+        return None
+
+
+def validate(candidate: Candidate, parser: pluggy.PluginManager) -> Valid:
+    """Check the manifest, the hookimpls and that the two agree."""
+    if candidate.error is not None:
+        raise candidate.error
+    manifest = _manifest(candidate)
+    hookimpls = find_hookimpls(candidate, parser, manifest.guard)
+    setup = getattr(candidate.plugin, "setup", None)
+
+    if hookimpls and "hooks" not in manifest.capabilities:
+        problem = f'{next(iter(hookimpls))} requires the "hooks" capability. Add it to the manifest.'
+        raise CapabilityError(problem, candidate.name, candidate.location)
+    if not hookimpls and "hooks" in manifest.capabilities:
+        problem = 'it declares the "hooks" capability but has no hook. Mark one with @hookimpl, or drop "hooks".'
+        raise CapabilityError(problem, candidate.name, candidate.location)
+    if setup is not None and not callable(setup):
+        raise PluginError("setup must be a function: `def setup(api, ctx)`.", candidate.name, candidate.location)
+    return Valid(candidate, manifest, hookimpls, setup)
+
+
+def _manifest(candidate: Candidate) -> Manifest:
+    manifest = getattr(candidate.plugin, "manifest", None)
+    try:
+        if isinstance(manifest, Mapping):
+            manifest = from_wire({"capabilities": [], **manifest}, Manifest)
+    except WireError as error:
+        problems = [str(error)]
+    else:
+        if not isinstance(manifest, Manifest):
+            problems = ['there is none. Add `manifest = Manifest(capabilities=["hooks"])`.']
+        elif not (problems := list(manifest_problems(manifest))):
+            return manifest
+    raise ManifestError(f"invalid manifest: {' '.join(problems)}", candidate.name, candidate.location)
