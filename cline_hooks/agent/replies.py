@@ -1,0 +1,91 @@
+"""Turns a model's stream into events and one assistant message."""
+
+from __future__ import annotations
+
+import anyio.lowlevel
+import attrs
+
+from ..data.errors import ModelError
+from ..data.events import Event
+from ..data.messages import Message, Part, ReasoningPart, TextPart, ToolCall
+from ..data.models import Finish, FinishReason, ModelRequest, ReasoningDelta, TextDelta
+from ..data.runs import Usage
+from .state import Run, new_id
+
+
+class _Draft:
+    """A reply as it grows. Deltas of one kind are joined once, when something else arrives."""
+
+    def __init__(self) -> None:
+        self.parts: list[Part] = []
+        self.text: list[str] = []
+        self.reasoning: list[str] = []
+        self._call_ids: set[str] = set()
+
+    def close_part(self, signature: str | None = None) -> None:
+        if (reasoning := "".join(self.reasoning)) or signature:
+            self.parts.append(ReasoningPart(reasoning, signature))
+        if text := "".join(self.text):
+            self.parts.append(TextPart(text))
+        self.text.clear()
+        self.reasoning.clear()
+
+    def add_call(self, call: ToolCall) -> None:
+        self.close_part()
+        if not call.tool_call_id or call.tool_call_id in self._call_ids:
+            # Some servers leave ids out or repeat them, and a result must name exactly one call.
+            call = attrs.evolve(call, tool_call_id=new_id("call"))
+        self._call_ids.add(call.tool_call_id)
+        self.parts.append(call)
+
+
+async def stream_reply(run: Run, request: ModelRequest) -> tuple[Message, FinishReason]:
+    """Stream one whole reply, or raise."""
+    draft = _Draft()
+    reason: FinishReason | None = None
+    stream = run.agent.model.stream(request)
+    try:
+        async for chunk in stream:
+            if isinstance(chunk, TextDelta):
+                if draft.reasoning:
+                    draft.close_part()
+                if chunk.text:
+                    draft.text.append(chunk.text)
+                    await run.emit(Event("assistant-text-delta", run.snapshot, chunk.text))
+            elif isinstance(chunk, ToolCall):
+                draft.add_call(chunk)
+            elif isinstance(chunk, Finish):
+                reason = chunk.reason
+            elif isinstance(chunk, ReasoningDelta):
+                await _add_reasoning(run, draft, chunk)
+            elif isinstance(chunk, Usage):
+                run.usage += chunk
+                run.refresh()
+                await run.emit(Event("usage-updated", run.snapshot, usage=run.usage))
+            else:
+                raise ModelError(
+                    f"The model yielded a {type(chunk).__name__}. "
+                    "It may yield TextDelta, ReasoningDelta, ToolCall, Usage and Finish."
+                )
+            if run.abort_reason:
+                await anyio.lowlevel.checkpoint()
+    finally:
+        if (close := getattr(stream, "aclose", None)) is not None:
+            await close()
+
+    if reason is None:
+        raise ModelError("The model's reply was cut off: its stream ended with no finish reason. Try again.")
+    if reason in ("error", "aborted"):
+        raise ModelError(f'The model gave up on its reply, with the finish reason "{reason}". Try again.')
+    draft.close_part()
+    return run.message("assistant", draft.parts), reason
+
+
+async def _add_reasoning(run: Run, draft: _Draft, chunk: ReasoningDelta) -> None:
+    if draft.text:
+        draft.close_part()
+    if chunk.text:
+        draft.reasoning.append(chunk.text)
+        await run.emit(Event("assistant-reasoning-delta", run.snapshot, chunk.text))
+    if chunk.signature:
+        draft.close_part(chunk.signature)

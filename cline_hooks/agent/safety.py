@@ -1,0 +1,141 @@
+"""The last message builder: makes any list of messages into a request that a provider will accept."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import attrs
+
+from ..data.frozen import Json, as_text
+from ..data.messages import Message, Part, TextPart, ToolResultPart
+
+_AT_LEAST = [attrs.validators.instance_of(int), attrs.validators.ge(100)]
+
+
+@attrs.frozen(kw_only=True)
+class SafetyLimits:
+    """How many characters a request may hold of one string in a tool result, one whole result, and one reply.
+
+    What is longer loses its middle, and gets a marker there. Each limit is at least 100.
+    """
+
+    max_result_string_chars: int = attrs.field(default=8_000, validator=_AT_LEAST)
+    max_result_chars: int = attrs.field(default=100_000, validator=_AT_LEAST)
+    max_assistant_chars: int = attrs.field(default=200_000, validator=_AT_LEAST)
+
+
+class _Mark(NamedTuple):
+    """A point between exchanges that a later build can resume from."""
+
+    read: int
+    written: int
+    unchanged: bool
+
+
+class SafetyBuilder:
+    """Pairs each tool call with one result, and cuts what is too long. It remembers its work on earlier messages."""
+
+    def __init__(self, limits: SafetyLimits) -> None:
+        self._limits = limits
+        self._seen: tuple[Message, ...] = ()
+        self._built: list[Message] = []
+        self._marks = [_Mark(0, 0, True)]
+
+    def build(self, messages: tuple[Message, ...]) -> tuple[Message, ...]:
+        """Return `messages` mended, or the same tuple if it needs no mending."""
+        start, written, unchanged = self._rewind(messages)
+        del self._built[written:]
+        # An exchange runs from one assistant message to the next.
+        ends = [index for index in range(start + 1, len(messages)) if messages[index].role == "assistant"]
+        for begin, end in itertools.pairwise([start, *ends, len(messages)]):
+            exchange = messages[begin:end]
+            mended = tuple([self._cut_message(message) for message in _pair(exchange)])
+            unchanged = unchanged and mended == exchange
+            self._built += mended
+            self._marks.append(_Mark(end, len(self._built), unchanged))
+        self._seen = messages
+        return messages if unchanged else tuple(self._built)
+
+    def _rewind(self, messages: tuple[Message, ...]) -> _Mark:
+        """Go back to the last mark up to which `messages` are the ones seen before."""
+        seen = self._seen
+        if messages[: len(seen)] == seen:
+            shared = len(seen)
+        else:
+            differences = itertools.compress(itertools.count(), map(operator.is_not, messages, seen))
+            shared = next(differences, len(messages))
+        while len(self._marks) > 1:
+            read = self._marks[-1].read
+            if read <= shared and read < len(messages) and messages[read].role == "assistant":
+                break
+            self._marks.pop()
+        return self._marks[-1]
+
+    def _cut_message(self, message: Message) -> Message:
+        if message.role == "user":
+            return message
+        parts = tuple([self._cut_part(part) for part in message.content])
+        return message if parts == message.content else attrs.evolve(message, content=parts)
+
+    def _cut_part(self, part: Part) -> Part:
+        limits = self._limits
+        if isinstance(part, TextPart) and len(part.text) > limits.max_assistant_chars:
+            return TextPart(cut_middle(part.text, limits.max_assistant_chars))
+        if not isinstance(part, ToolResultPart):
+            return part
+        if len(as_text(part.output)) <= min(limits.max_result_string_chars, limits.max_result_chars):
+            return part
+        output = _cut_strings(part.output, limits.max_result_string_chars)
+        if len(text := as_text(output)) > limits.max_result_chars:
+            output = cut_middle(text, limits.max_result_chars)
+        return attrs.evolve(part, output=output)
+
+
+def _pair(exchange: Sequence[Message]) -> Iterator[Message]:
+    """Put one result for each call right after the assistant's message. Drop results that answer no call."""
+    if not exchange:
+        return
+    asked = exchange[0].role == "assistant"
+    unanswered = {call.tool_call_id: call for call in exchange[0].tool_calls} if asked else {}
+    yield from exchange[:asked]
+    others = []
+    for message in exchange[asked:]:
+        results: list[Part] = []
+        rest: list[Part] = []
+        for part in message.content:
+            if not isinstance(part, ToolResultPart):
+                rest.append(part)
+            elif unanswered.pop(part.tool_call_id, None) is not None:
+                results.append(part)
+        if results:
+            whole = message.role == "tool" and len(results) == len(message.content)
+            yield message if whole else Message("tool", results)
+        if rest:
+            whole = message.role == "user" and len(rest) == len(message.content)
+            others.append(message if whole else Message("user", rest))
+    for call in unanswered.values():
+        missing = {"error": "The result of this call is not available."}
+        yield Message("tool", [ToolResultPart(call.tool_call_id, call.tool_name, missing, is_error=True)])
+    yield from others
+
+
+def _cut_strings(value: Json, limit: int) -> Json:
+    if isinstance(value, str):
+        return cut_middle(value, limit)
+    if isinstance(value, dict):
+        return {key: _cut_strings(item, limit) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_cut_strings(item, limit) for item in value]
+    return value
+
+
+def cut_middle(text: str, limit: int) -> str:
+    """`text` within `limit` characters, marker included, keeping its start and its end."""
+    if len(text) <= limit:
+        return text
+    marker = "\n[... {} characters truncated ...]\n"
+    kept = limit - len(marker.format(len(text)))
+    return text[: kept - kept // 2] + marker.format(len(text) - kept) + text[len(text) - kept // 2 :]

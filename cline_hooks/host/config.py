@@ -1,0 +1,106 @@
+"""A session's settings."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from ..agent.safety import SafetyLimits
+from ..data.errors import ConfigError, WireError
+from ..data.events import Event
+from ..data.messages import Message
+from ..data.models import Model
+from ..data.tools import ApprovalRequest, Tool, ToolPolicy
+from ..data.wire import from_wire
+from ..hooks.answers import read_messages
+
+
+def _is_list(config: object, field: attrs.Attribute[Any], value: object) -> None:
+    if not isinstance(value, list | tuple):
+        raise ConfigError(f"SessionConfig.{field.name} must be a list, not a {type(value).__name__}. Put it in [...].")
+
+
+def _is_model(config: object, field: object, value: Any) -> None:
+    if isinstance(value, str):
+        if not all(value.partition(":")):
+            raise ConfigError(f'The model "{value}" must be written as provider:model-id, such as "openai:gpt-5".')
+    elif not callable(getattr(value, "stream", None)):
+        raise ConfigError(
+            'SessionConfig.model must be "provider:model-id", or an object with a stream(request) method.'
+        )
+
+
+def _is_count(config: object, field: object, value: Any) -> None:
+    if value is not None and not (isinstance(value, int) and value >= 1):
+        raise ConfigError("SessionConfig.max_iterations must be a whole number from 1 up, or None for no limit.")
+
+
+def _read_messages(value: Sequence[Message | Mapping[str, Any]]) -> tuple[Message, ...]:
+    try:
+        return read_messages(value)
+    except WireError as error:
+        raise WireError(f"SessionConfig.initial_messages: {error}") from None
+
+
+def _read_policies(value: Mapping[str, ToolPolicy | Mapping[str, Any]] | None) -> dict[str, ToolPolicy]:
+    return {
+        name: policy if isinstance(policy, ToolPolicy) else from_wire(policy, ToolPolicy)
+        for name, policy in (value or {}).items()
+    }
+
+
+def _read_folder(value: str | os.PathLike[str] | None) -> Path | None:
+    return None if value is None else Path(value).expanduser().resolve()
+
+
+@attrs.frozen(kw_only=True)
+class SessionConfig:
+    """Everything that one session needs. The library adds no plugin or tool that it was not given.
+
+    Attributes:
+        model: A `Model`, or `"provider:model-id"`.
+        base_url: Another server for the built-in `anthropic` or `openai` provider.
+        system_prompt: The plugins' rules follow it.
+        cwd: The workspace. Without one there is none: the process's directory is never assumed.
+        tools: The host's own tools.
+        enable_tools: False hides every tool from the model, and refuses every call.
+        extensions: Plugins as modules, instances or classes.
+        plugin_paths: Plugin files, folders and bundled names. Relative paths start from `cwd`.
+        discover: Also load the plugins in the user's folder and, once trusted, the workspace's.
+        trust_workspace: Skip the trust check.
+        strict: Refuse to start if a discovered plugin fails.
+        tolerate_setup_errors: Leave out any plugin that fails, unless it is a guard.
+        plugin_config: Each plugin's `ctx.config`, by name.
+        dry_run: Passed on as `ctx.dry_run`.
+        on_event: The host's own listener, plain or async.
+        tool_policies: By tool name, or `"*"` for the rest.
+        request_tool_approval: Gets an `ApprovalRequest`, and returns `True` to let the call run.
+        max_iterations: The run fails rather than make more model requests than this.
+        initial_messages: A conversation to continue.
+        limits: When the safety builder cuts a text.
+    """
+
+    model: Model | str = attrs.field(validator=_is_model)
+    base_url: str | None = None
+    system_prompt: str = ""
+    cwd: Path | None = attrs.field(default=None, converter=_read_folder)
+    tools: Sequence[Tool] = attrs.field(default=(), validator=_is_list)
+    enable_tools: bool = True
+    extensions: Sequence[Any] = attrs.field(default=(), validator=_is_list)
+    plugin_paths: Sequence[str | os.PathLike[str]] = attrs.field(default=(), validator=_is_list)
+    discover: bool = False
+    trust_workspace: bool = False
+    strict: bool = False
+    tolerate_setup_errors: bool = False
+    plugin_config: Mapping[str, Mapping[str, Any]] = attrs.field(factory=dict, repr=False)
+    dry_run: bool = False
+    on_event: Callable[[Event], Any] | None = None
+    tool_policies: Mapping[str, ToolPolicy] = attrs.field(default=None, converter=_read_policies)
+    request_tool_approval: Callable[[ApprovalRequest], Any] | None = None
+    max_iterations: int | None = attrs.field(default=None, validator=_is_count)
+    initial_messages: tuple[Message, ...] = attrs.field(default=(), converter=_read_messages, repr=False)
+    limits: SafetyLimits = attrs.field(default=SafetyLimits())

@@ -1,0 +1,56 @@
+"""From a session's `model` setting to a model."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+
+from ..data.calling import call
+from ..data.errors import FAILURES, ClineHooksError, ConfigError, describe, suggest
+from ..data.models import Model
+from ..providers.anthropic import AnthropicModel
+from ..providers.openai import OpenAIModel
+from ..registry.contributions import Provider
+
+_BUILT_IN = {
+    "anthropic": ("Anthropic's Messages API", AnthropicModel),
+    "openai": ("OpenAI's Chat Completions API, and servers that speak it", OpenAIModel),
+}
+
+
+def built_in_providers(base_url: str | None) -> list[Provider]:
+    """The providers that every session has."""
+    return [
+        Provider(name, description, functools.partial(model, base_url=base_url))
+        for name, (description, model) in _BUILT_IN.items()
+    ]
+
+
+def identify(model: Model | str) -> tuple[str | None, str | None]:
+    """The provider's id and the model's, as far as they are known."""
+    if isinstance(model, str):
+        provider_id, _, model_id = model.partition(":")
+        return provider_id, model_id
+    return getattr(model, "provider_id", None), getattr(model, "model_id", None)
+
+
+async def create_model(spec: str, providers: Sequence[Provider], base_url: str | None) -> Model:
+    """Make the model that `"provider:model-id"` names."""
+    provider_id, model_id = identify(spec)
+    by_name = {provider.name: provider for provider in providers}
+    if provider_id not in by_name:
+        raise ConfigError(
+            f'Unknown provider "{provider_id}". {suggest(provider_id, by_name)} '
+            "For Ollama, llama.cpp, vLLM or OpenRouter, use openai:MODEL with a base URL."
+        )
+    if base_url and provider_id not in _BUILT_IN:
+        raise ConfigError(f'A base URL has no effect on the provider "{provider_id}". Set it in that plugin\'s config.')
+    try:
+        model: Model = await call(by_name[provider_id].create_model, model_id)
+    except ClineHooksError:
+        raise
+    except FAILURES as error:
+        raise ConfigError(f'The provider "{provider_id}" could not create "{model_id}": {describe(error)}') from error
+    if not callable(getattr(model, "stream", None)):
+        raise ConfigError(f'The provider "{provider_id}" must return an object with a stream(request) method.')
+    return model

@@ -1,0 +1,279 @@
+"""One conversation with its own plugins."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, Self
+
+import anyio
+import attrs
+from anyio.abc import TaskGroup
+
+from ..agent.calls import host_policy
+from ..agent.loop import Loop
+from ..agent.safety import SafetyBuilder
+from ..agent.state import Agent, Run, as_listener, new_id
+from ..data.errors import ClineHooksError, ConfigError, closest, suggest
+from ..data.messages import Message
+from ..data.models import Model
+from ..data.runs import Decision, RunResult, Snapshot
+from ..data.tools import ToolPolicy
+from ..loading.gathering import apply_overrides, find_sources
+from ..loading.importing import Importer
+from ..registry.candidates import Candidate, resolve
+from ..registry.context import PluginContext, SessionInfo
+from ..registry.lifetime import GRACE_SECONDS
+from ..registry.manager import PluginManager
+from ..registry.reports import PluginFailure, PluginInfo, PluginWarning, warn
+from .config import SessionConfig
+from .models import built_in_providers, create_model, identify
+from .workspace import check_folder, describe_workspace
+
+MAX_DEPTH = 4
+"""How many levels of sub-agents a session may have."""
+
+# Plugins, policies, approval and the workspace are not among these: a sub-agent is no way around a guard.
+_SUB_AGENT_SETTINGS = ("model", "system_prompt", "max_iterations", "initial_messages", "enable_tools", "on_event")
+
+
+@attrs.frozen
+class Shared:
+    """What the sessions of one host have in common."""
+
+    context: PluginContext
+    group: TaskGroup
+    git_limiter: anyio.CapacityLimiter
+
+
+class Sessions:
+    """The open sessions of one owner: a host, or a session with sub-agents."""
+
+    def __init__(self, shared: Shared, parent: Agent | None = None, depth: int = 0) -> None:
+        self.shared = shared
+        self.parent = parent
+        self.depth = depth
+        self.open: dict[Session, None] = {}
+        self._closed = False
+
+    async def start(self, config: SessionConfig) -> Session:
+        """Start a session that ends with the others at the latest."""
+        session = Session(config, self)
+        try:
+            if not self._closed:
+                await session._open()
+            if self._closed:
+                raise ClineHooksError("The host or parent session has closed, so no session can start in it.")
+        except BaseException:
+            await session.close()
+            raise
+        self.open[session] = None
+        return session
+
+    async def close(self) -> None:
+        """Close them all, the latest first."""
+        self._closed = True
+        for session in self.open:
+            session.abort("The session was closed.")
+        while self.open:
+            await self.open.popitem()[0].close()
+
+
+class Session:
+    """A conversation. Get one from `ClineCore.start`; it closes with its host at the latest."""
+
+    _agent: Agent
+
+    def __init__(self, config: SessionConfig, owner: Sessions) -> None:
+        self._config = config
+        self._owner = owner
+        self._id = new_id("session")
+        self._steering: list[str] = []
+        self._warnings: list[PluginWarning] = []
+        self._cleanup = contextlib.AsyncExitStack()
+        self._children: Sessions | None = None
+        self._run: Run | None = None
+        self._idle: anyio.Event | None = None
+        self._closed: anyio.Event | None = None
+
+    @property
+    def session_id(self) -> str:
+        """The id that plugins, tools and snapshots see."""
+        return self._id
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        """The conversation so far."""
+        return self._agent.history
+
+    @property
+    def plugins(self) -> tuple[PluginInfo, ...]:
+        """The active plugins, in order."""
+        return self._agent.manager.plugins
+
+    @property
+    def failures(self) -> tuple[PluginFailure, ...]:
+        """The plugins that were left out, and why."""
+        return self._agent.manager.failures
+
+    @property
+    def warnings(self) -> tuple[PluginWarning, ...]:
+        """What was logged about the plugins while they loaded."""
+        return (*self._warnings, *self._agent.manager.warnings)
+
+    async def run(self, prompt: str | Message) -> RunResult:
+        """Continue the conversation until the model is done. A stop or a failure is in the result, not raised."""
+        if self._closed is not None:
+            raise ClineHooksError("This session is closed. Start another, with its messages as initial_messages.")
+        if self._run is not None:
+            raise ClineHooksError(
+                "This session is already running. Await that run, abort it, or start another session."
+            )
+        if not (isinstance(prompt, str) or (isinstance(prompt, Message) and prompt.role == "user")):
+            raise ConfigError('A prompt must be a string, or a Message with the role "user".')
+        self._run = Run(self._agent)
+        try:
+            return await Loop(self._run).drive(prompt)
+        finally:
+            self._run = None
+            if self._idle is not None:
+                self._idle.set()
+
+    def abort(self, reason: str = "The run was aborted.") -> None:
+        """End the current run, if there is one. Its `run` call returns an `aborted` result."""
+        if self._run is not None:
+            self._run.abort(reason or "The run was aborted.")
+
+    async def close(self) -> None:
+        """Abort any run, close sub-agents, and dispose of the plugins. It is safe to call twice."""
+        if self._closed is not None:
+            # Bounded, because the caller may be one of the tasks that the first call is waiting for.
+            with anyio.move_on_after(3 * GRACE_SECONDS, shield=True):
+                await self._closed.wait()
+            return
+        self._closed = anyio.Event()
+        try:
+            if self._run is not None:
+                self.abort("The session was closed.")
+                self._idle = anyio.Event()
+                with anyio.move_on_after(3 * GRACE_SECONDS, shield=True):
+                    await self._idle.wait()
+            with anyio.CancelScope(shield=True):
+                await self._cleanup.aclose()
+        finally:
+            self._owner.open.pop(self, None)
+            self._closed.set()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def _open(self) -> None:
+        config, shared, parent = self._config, self._owner.shared, self._owner.parent
+        parent_agent_id = parent.agent_id if parent else None
+        if config.cwd is not None:
+            check_folder(config.cwd)
+        candidates = self._load_plugins()
+        context = attrs.evolve(
+            shared.context,
+            session=SessionInfo(self._id, *identify(config.model), parent_agent_id),
+            workspace_info=await describe_workspace(config.cwd, shared.git_limiter) if config.cwd else None,
+            dry_run=config.dry_run,
+            host=_Services(self),
+        )
+        manager = PluginManager(
+            candidates,
+            context,
+            plugin_config=config.plugin_config,
+            tools=config.tools,
+            providers=built_in_providers(config.base_url),
+            on_decision=self._record,
+            task_group=shared.group,
+        )
+        await manager.initialize(config.tolerate_setup_errors)
+        self._cleanup.push_async_callback(manager.aclose)
+
+        tools = {tool.name: tool for tool in manager.contributions.tools}
+        self._warn_of_misspelt("tool_policies", config.tool_policies.keys() - {"*"}, set(tools))
+        self._warn_of_misspelt("plugin_config", set(config.plugin_config), {plugin.name for plugin in candidates})
+        self._agent = Agent(
+            manager=manager,
+            model=await self._open_model(manager),
+            group=shared.group,
+            safety=SafetyBuilder(config.limits),
+            session_id=self._id,
+            agent_id=new_id("agent"),
+            parent_agent_id=parent_agent_id,
+            workspace_root=config.cwd,
+            system_prompt=config.system_prompt or "",
+            tools=tools,
+            policies={
+                name: host_policy(tool, config.tool_policies) if config.enable_tools else ToolPolicy(enabled=False)
+                for name, tool in tools.items()
+            },
+            request_approval=config.request_tool_approval,
+            listener=as_listener(config.on_event),
+            max_iterations=config.max_iterations,
+            history=config.initial_messages,
+            steering=self._steering,
+        )
+        self._children = Sessions(shared, self._agent, self._owner.depth + 1)
+        self._cleanup.push_async_callback(self._children.close)
+
+    def _load_plugins(self) -> list[Candidate]:
+        config = self._config
+        sources = find_sources(
+            config.plugin_paths, config.cwd, discover=config.discover, trust_workspace=config.trust_workspace
+        )
+        importer = Importer()
+        self._cleanup.callback(importer.close)
+        extensions = [resolve(extension) for extension in config.extensions]
+        candidates, self._warnings = apply_overrides(extensions, map(importer.load, sources))
+        return [attrs.evolve(candidate, optional=False) for candidate in candidates] if config.strict else candidates
+
+    async def _open_model(self, manager: PluginManager) -> Model:
+        config = self._config
+        if not isinstance(config.model, str):
+            return config.model
+        model = await create_model(config.model, manager.contributions.providers, config.base_url)
+        if (close := getattr(model, "aclose", None)) is not None:
+            self._cleanup.push_async_callback(close)
+        return model
+
+    def _warn_of_misspelt(self, setting: str, given: set[str], known: set[str]) -> None:
+        for name in sorted(given - known):
+            if match := closest(name, sorted(known - given), cutoff=0.8):
+                problem = f'{setting} has an entry for "{name}", which does not exist. Did you mean "{match}"?'
+                self._warnings.append(warn("unknown_setting_target", "the host", problem))
+
+    async def _record(self, snapshot: Snapshot, decision: Decision) -> None:
+        if self._run is not None:
+            await self._run.record(snapshot, decision)
+
+
+@attrs.frozen
+class _Services:
+    """The part of a session that its plugins can reach."""
+
+    _session: Session
+
+    def steer(self, text: str) -> None:
+        if not isinstance(text, str) or not text.strip():
+            raise ConfigError("ctx.steer takes a string that is not blank.")
+        self._session._steering.append(text)
+
+    async def start_session(self, **changes: Any) -> Session:
+        config, children = self._session._config, self._session._children
+        if children is None:
+            raise ClineHooksError("ctx.start_session cannot run during setup. Call it from a tool, hook or command.")
+        if children.depth > MAX_DEPTH:
+            raise ClineHooksError(f"Sub-agents nest at most {MAX_DEPTH} deep. Do this work in the current session.")
+        for name in changes:
+            if name not in _SUB_AGENT_SETTINGS:
+                raise ConfigError(f'A sub-agent cannot set "{name}". {suggest(name, _SUB_AGENT_SETTINGS)}')
+        changes = {"initial_messages": (), **changes}
+        changes["enable_tools"] = config.enable_tools and changes.get("enable_tools", True)
+        if identify(changes.get("model", config.model))[0] != identify(config.model)[0]:
+            changes["base_url"] = None  # It was the address of the other provider.
+        return await children.start(attrs.evolve(config, **changes))

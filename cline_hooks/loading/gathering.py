@@ -1,0 +1,63 @@
+"""Puts a session's plugins in load order, and settles which wins when two share a name."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import attrs
+
+from ..registry.candidates import Candidate
+from ..registry.reports import PluginWarning, warn
+from .paths import Source, named_sources, user_sources, workspace_sources
+from .trust import require_trust
+
+
+def find_sources(
+    plugin_paths: Iterable[str | os.PathLike[str]], workspace: Path | None, *, discover: bool, trust_workspace: bool
+) -> list[Source]:
+    """The files to load, in order: the user's, the workspace's, then those named. Nothing is imported yet."""
+    sources = user_sources() if discover else []
+    if discover and workspace is not None:
+        if not trust_workspace:
+            require_trust(workspace)
+        sources += workspace_sources(workspace)
+    for name in plugin_paths:
+        sources += named_sources(name, workspace)
+
+    # A file that is reached twice loads once, in its first place. Once named, it must load.
+    unique: dict[Path, Source] = {}
+    for source in sources:
+        key = source.path.resolve()
+        if key not in unique or not source.discovered:
+            unique[key] = source
+    return list(unique.values())
+
+
+def apply_overrides(
+    extensions: Sequence[Candidate], loaded: Iterable[Candidate]
+) -> tuple[list[Candidate], list[PluginWarning]]:
+    """Let a later file replace an earlier one of the same name. The host's own objects are never replaced."""
+    kept = list(extensions)
+    warnings = []
+    for candidate in loaded:
+        rival = next((old for old in kept if old.name == candidate.name and old.error is None), None)
+        if rival is None or candidate.error is not None:
+            kept.append(candidate)
+        elif rival.origin == "object":
+            warnings.append(_overridden(winner=rival, loser=candidate))
+        elif rival.guard and rival.origin != "workspace" and candidate.origin == "workspace":
+            problem = f"{candidate.path} is left out: workspace code never replaces your guard at {rival.path}."
+            warnings.append(warn("guard_override_refused", candidate.name, problem, candidate.path))
+        else:
+            warnings.append(_overridden(winner=candidate, loser=rival))
+            kept = [old for old in kept if old is not rival]
+            # What takes a guard's place must load, or the user would be left with neither.
+            kept.append(attrs.evolve(candidate, guard=candidate.guard or rival.guard))
+    return kept, warnings
+
+
+def _overridden(winner: Candidate, loser: Candidate) -> PluginWarning:
+    problem = f"{winner.path or 'the object in extensions'} replaces {loser.path}, which has the same name."
+    return warn("duplicate_plugin_override", winner.name, problem, loser.path)

@@ -1,0 +1,116 @@
+"""Where things live, and which files there are plugins."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import attrs
+
+from ..data.errors import ConfigError, closest
+from ..registry.candidates import Origin
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+BUNDLED_GROUP = "cline_hooks.bundled"
+WORKSPACE_PLUGINS = Path(".cline", "plugins")
+
+
+@attrs.frozen
+class Source:
+    """A plugin file or package folder that has not been imported yet."""
+
+    path: Path
+    origin: Origin
+
+    @property
+    def discovered(self) -> bool:
+        """Whether it was found in a plugin folder, rather than asked for."""
+        return self.origin in ("user", "workspace")
+
+
+def cline_dir() -> Path:
+    """The user's folder: `$CLINE_DIR`, else `~/.cline`."""
+    return Path(os.environ.get("CLINE_DIR", "").strip() or "~/.cline").expanduser().resolve()
+
+
+def data_dir() -> Path:
+    """Where state is kept: `$CLINE_DATA_DIR`, else `data` in the user's folder."""
+    return Path(os.environ.get("CLINE_DATA_DIR", "").strip() or cline_dir() / "data").expanduser().resolve()
+
+
+def user_sources() -> list[Source]:
+    """The plugins in the user's folder."""
+    return [Source(path, "user") for path in _plugins_in(cline_dir() / "plugins")]
+
+
+def workspace_sources(workspace: Path) -> list[Source]:
+    """The plugins in a workspace. One that is the user's home has none of its own."""
+    folder = workspace / WORKSPACE_PLUGINS
+    if folder.resolve() == (cline_dir() / "plugins").resolve():
+        return []
+    return [Source(path, "workspace") for path in _plugins_in(folder)]
+
+
+def named_sources(name: str | os.PathLike[str], base: Path | None) -> list[Source]:
+    """What one entry of `plugin_paths` stands for: a bundled plugin, a file, a package or a folder of plugins."""
+    # Bundled names come first, so that a folder in a cloned repository cannot pose as one.
+    if isinstance(name, str) and not name.endswith(".py") and os.sep not in name and name in bundled():
+        return [Source(_bundled_path(name), "bundled")]
+    path = ((base or Path.cwd()) / Path(name).expanduser()).resolve()
+    if _is_package(path) or (path.is_file() and path.suffix.lower() == ".py"):
+        return [Source(path.parent if path.name == "__init__.py" else path, "path")]
+    if path.is_dir():
+        if found := [Source(file, "path") for file in _plugins_in(path)]:
+            return found
+        raise ConfigError(f"There is no plugin in {path}. Name a .py file, or a folder that holds one.")
+    if path.exists():
+        raise ConfigError(f"{path} is not a Python plugin. Name a .py file or a folder.")
+    match = closest(path.name, [*bundled(), *(file.name for file in path.parent.glob("*.py"))])
+    mend = f'Did you mean "{match}"?' if match else f"Check the path, or name one of: {', '.join(bundled())}."
+    raise ConfigError(f"There is no plugin at {path}. {mend}")
+
+
+@functools.cache
+def bundled() -> dict[str, EntryPoint]:
+    """The bundled plugins by name."""
+    from importlib.metadata import entry_points
+
+    return {entry.name: entry for entry in sorted(entry_points(group=BUNDLED_GROUP), key=lambda entry: entry.name)}
+
+
+@functools.cache
+def _bundled_path(name: str) -> Path:
+    from importlib.util import find_spec
+
+    spec = find_spec(bundled()[name].module)
+    if spec is None or spec.origin is None:
+        raise ConfigError(f'The bundled plugin "{name}" is missing from this installation. Reinstall the package.')
+    path = Path(spec.origin)
+    return path.parent if path.name == "__init__.py" else path
+
+
+def entries(folder: Path, above: frozenset[Path]) -> list[Path]:
+    """A folder's entries by name; none if it is absent, or a symlink back to one of the folders `above`."""
+    try:
+        return sorted(folder.iterdir()) if folder.is_dir() and folder.resolve() not in above else []
+    except OSError as error:
+        raise ConfigError(f"Cannot list {folder}: {error.strerror}. Check its permissions.") from None
+
+
+def _plugins_in(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    for path in entries(folder, above):
+        if path.name.startswith((".", "_", "test_")) or path.name in ("conftest.py", "node_modules"):
+            continue
+        if _is_package(path) or (path.suffix.lower() == ".py" and not path.is_dir()):
+            yield path
+        else:
+            yield from _plugins_in(path, above | {folder.resolve()})
+
+
+def _is_package(path: Path) -> bool:
+    return (path / "__init__.py").is_file()

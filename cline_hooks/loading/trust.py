@@ -1,0 +1,114 @@
+"""The trust list: which workspaces' code may run, down to the content of each file."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from ..data.errors import ConfigError, WireError
+from ..data.files import parse_json, read_text, write_text
+from .paths import WORKSPACE_PLUGINS, data_dir, entries, workspace_sources
+
+FORMAT_VERSION = 1
+
+# Bytecode caches are never read for plugins, and the rest belongs to git or to Cline.
+_IGNORED_NAMES = {"__pycache__", ".git", "node_modules", ".DS_Store"}
+_IGNORED_SUFFIXES = {".js", ".ts"}
+
+Fingerprint = dict[str, str]
+"""The SHA-256 of each file, by its path in the workspace."""
+
+
+class UntrustedWorkspaceError(ConfigError):
+    """A workspace holds code that the user has not trusted. `changes` says `new`, `changed` or `removed` by file."""
+
+    def __init__(self, workspace: Path, changes: Mapping[str, str]) -> None:
+        listing = "".join(f"\n  {change}: {name}" for name, change in changes.items())
+        super().__init__(
+            f"{workspace} has plugin code that you have not trusted:{listing}\n"
+            "Read it, then run `cline-hooks trust`. Or pass --trust (trust_workspace=True) to run it this once, "
+            "or --no-discover (discover=False) to go without discovered plugins."
+        )
+        self.workspace = workspace
+        self.changes = dict(changes)
+
+
+def fingerprint(workspace: Path) -> Fingerprint:
+    """Hash everything that a session would load from `workspace`, helpers and data included."""
+    if not workspace_sources(workspace):
+        return {}
+    return {path.relative_to(workspace).as_posix(): _digest(path) for path in _files(workspace / WORKSPACE_PLUGINS)}
+
+
+def untrusted_changes(workspace: Path, current: Fingerprint) -> dict[str, str]:
+    """How `current` differs from what the user trusted. Empty if it may run."""
+    if not current:
+        return {}
+    trusted = _read_record(workspace)
+    return {
+        name: "new" if name not in trusted else "removed" if name not in current else "changed"
+        for name in sorted(current.keys() | trusted.keys())
+        if current.get(name) != trusted.get(name)
+    }
+
+
+def require_trust(workspace: Path) -> None:
+    """Raise `UntrustedWorkspaceError` unless the workspace's code is exactly what the user trusted."""
+    if changes := untrusted_changes(workspace, fingerprint(workspace)):
+        raise UntrustedWorkspaceError(workspace, changes)
+
+
+def grant_trust(workspace: Path, files: Fingerprint) -> None:
+    """Trust the content that the user was shown, which may no longer be what is on disk."""
+    record = {"version": FORMAT_VERSION, "workspace": str(workspace), "files": files}
+    write_text(_record_path(workspace), json.dumps(record, indent=2) + "\n")
+
+
+def revoke_trust(workspace: Path) -> bool:
+    """Forget a workspace. Returns whether it was known."""
+    known = (path := _record_path(workspace)).exists()
+    path.unlink(missing_ok=True)
+    return known
+
+
+def _record_path(workspace: Path) -> Path:
+    # A file for each workspace, so that concurrent commands need no lock and cannot lose each other's entries.
+    return data_dir() / "cline-hooks" / "trust" / f"{hashlib.sha256(os.fsencode(workspace)).hexdigest()[:32]}.json"
+
+
+def _read_record(workspace: Path) -> Fingerprint:
+    path = _record_path(workspace)
+    try:
+        record = parse_json(read_text(path), str(path)) if path.exists() else None
+    except WireError:
+        record = None  # A damaged record trusts nothing, and trusting again replaces it.
+    match record:
+        case {"version": int(version)} if version > FORMAT_VERSION:
+            raise ConfigError(f"{path} was written by a newer cline-hooks. Upgrade, or delete it and trust again.")
+        case {"files": dict(files)}:
+            return files
+    return {}
+
+
+def _files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    for path in entries(folder, above):
+        if path.name in _IGNORED_NAMES:
+            continue
+        if path.is_dir():
+            yield from _files(path, above | {folder.resolve()})
+        elif path.suffix not in _IGNORED_SUFFIXES:
+            yield path
+
+
+def _digest(path: Path) -> str:
+    # Opening a FIFO or a device could block for ever.
+    if not path.is_file():
+        return "not a file"
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return "unreadable"
