@@ -11,7 +11,7 @@ from typing import Any
 import attrs
 
 from .errors import ConfigError
-from .frozen import Json, freeze
+from .frozen import Json, freeze, thaw
 from .runs import Snapshot
 
 _MAX_PROBLEMS = 5
@@ -59,7 +59,7 @@ class Tool:
             raise ConfigError(f'the input_schema of tool "{self.name}" must be a dict with "type": "object".')
         try:
             # Masked, because a rewritten input may hold values that the model must not read in an error.
-            return jsonschema_rs.validator_for(self.input_schema, offline=True, mask="the value")
+            return jsonschema_rs.validator_for(thaw(self.input_schema), offline=True, mask="the value")
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             problem = str(error).partition("\n")[0]
             raise ConfigError(f'the input_schema of tool "{self.name}" is not valid JSON Schema: {problem}') from None
