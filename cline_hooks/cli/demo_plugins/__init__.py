@@ -1,0 +1,1 @@
+"""The plugin files that `cline-hooks demo` loads."""

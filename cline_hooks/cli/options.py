@@ -1,0 +1,114 @@
+"""The options that commands share, and the session that they describe."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import signal
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import anyio
+import attrs
+import click
+
+from ..host.config import SessionConfig
+from ..host.core import ClineCore
+from ..host.session import Session
+from ..loading.paths import bundled
+from ..plugins import workspace_tools
+from ..registry.candidates import Candidate, resolve
+from .trust import ask_for_trust, cwd_option
+
+T = TypeVar("T")
+
+
+@attrs.frozen(kw_only=True)
+class Shared:
+    """The shared options, as given."""
+
+    cwd: Path
+    plugins: tuple[str, ...] = ()
+    discover: bool = False
+    trust: bool = False
+    strict: bool = False
+    workspace_tools: bool = True
+    loop: str = "trio"
+
+    def config(self, **settings: Any) -> SessionConfig:
+        """The session that these options ask for."""
+        # A path is what the shell completed, so it starts from the shell's directory rather than from --cwd.
+        named = [name if name in bundled() else Path(name).expanduser().absolute() for name in self.plugins]
+        defaults: list[Candidate] = []
+        if self.workspace_tools and workspace_tools.name not in named:
+            defaults.append(attrs.evolve(resolve(workspace_tools), origin="bundled"))
+        return SessionConfig(
+            cwd=self.cwd,
+            extensions=defaults,
+            plugin_paths=named,
+            discover=self.discover,
+            trust_workspace=self.trust,
+            strict=self.strict,
+            **settings,
+        )
+
+    def run(self, main: Callable[..., Awaitable[T]], *args: object) -> T:
+        """Offer to trust what is new, then run `main` on the chosen event loop."""
+        if self.discover and not self.trust:
+            ask_for_trust(self.cwd)
+        _treat_termination_as_interrupt()
+        return anyio.run(main, *args, backend=self.loop)
+
+
+_OPTIONS = [
+    click.option(
+        "--plugin",
+        "plugins",
+        multiple=True,
+        metavar="PATH_OR_NAME",
+        help="A plugin file, a folder or a bundled plugin, which must load. Repeats.",
+    ),
+    cwd_option,
+    click.option("--discover/--no-discover", default=True, help="Load the user's and the workspace's plugins."),
+    click.option("--trust", is_flag=True, help="Run the workspace's plugins this once, trusted or not."),
+    click.option("--strict", is_flag=True, help="Refuse to go on if a discovered plugin fails."),
+    click.option("--workspace-tools/--no-workspace-tools", default=True, help="Offer the file and shell tools."),
+    click.option("--loop", type=click.Choice(["trio", "asyncio"]), default="trio", help="The event loop."),
+]
+
+
+def shared_options(command: Callable[..., T]) -> Callable[..., T]:
+    """Add the shared options to a command, which gets them as its first argument."""
+
+    @functools.wraps(command)
+    def collect(**given: Any) -> T:
+        shared = Shared(**{field.name: given.pop(field.name) for field in attrs.fields(Shared)})
+        return command(shared, **given)
+
+    for option in reversed(_OPTIONS):
+        option(collect)
+    return collect
+
+
+@contextlib.asynccontextmanager
+async def open_session(config: SessionConfig) -> AsyncIterator[Session]:
+    """One session, in a host of its own."""
+    async with ClineCore(client="cline-hooks") as host:
+        yield await host.start(config)
+
+
+def _treat_termination_as_interrupt() -> None:
+    """Commands run in process groups of their own, which only an orderly exit will end."""
+    if threading.current_thread() is not threading.main_thread():
+        return
+
+    def interrupt(*_: object) -> None:
+        if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+            raise KeyboardInterrupt
+        signal.raise_signal(signal.SIGINT)
+
+    for name in ("SIGTERM", "SIGHUP"):
+        if (number := getattr(signal, name, None)) and signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, interrupt)

@@ -1,0 +1,137 @@
+"""Shows a run's events: as a transcript for people, or as JSON Lines."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, TextIO
+
+import attrs
+import click
+
+from ..data.events import Event
+from ..data.frozen import Json, as_text
+from ..data.messages import Message, ToolCall, ToolResultPart
+from ..data.runs import Decision
+from ..data.wire import to_wire
+from .terminal import one_line, paint, plain
+
+_RESULT_LINES = 6
+_VERDICTS = {
+    "skip": ("blocked by", "red"),
+    "stop": ("stopped by", "red"),
+    "error": ("failure in", "red"),
+    "error-ignored": ("ignored failure in", "yellow"),
+}
+_CHANGES = {"append_context": "context added", "policy": "policy set"}
+
+
+def describe_decision(decision: Decision) -> tuple[str, str]:
+    """A decision in words, and its color."""
+    changes = ", ".join(_CHANGES.get(name, f"{name} changed") for name in decision.changed)
+    if decision.verdict == "continue":
+        return (f"{changes} by {decision.plugin}", "yellow") if changes else (f"passed by {decision.plugin}", "dim")
+    verb, color = _VERDICTS[decision.verdict]
+    reason = f": {one_line(decision.reason, 400)}" if decision.reason else ""
+    return f"{verb} {decision.plugin}{f' ({changes})' if changes else ''}{reason}", color
+
+
+class Transcript:
+    """Streams the text, and shows each call with who blocked or changed it. `trace` shows every decision."""
+
+    def __init__(self, *, trace: bool = False) -> None:
+        self._trace = trace
+        self._mid_line = False
+        self._calls: dict[str, ToolCall] = {}
+        self._current: str | None = None
+        self._blocked: set[str | None] = set()
+
+    def __call__(self, event: Event) -> None:
+        """Show one event."""
+        match event:
+            case Event(type="assistant-text-delta", text=str(text)):
+                click.echo(plain(text), nl=False)
+                self._mid_line = not text.endswith("\n")
+            case Event(type="assistant-message", message=Message(tool_calls=calls)):
+                self._end_line()
+                self._calls, self._current = {call.tool_call_id: call for call in calls}, None
+                self._blocked.clear()
+            case Event(type="hook-decision", decision=Decision() as decision):
+                self._show_decision(decision)
+            case Event(type="tool-started", tool_call=ToolCall() as call):
+                self._show_start(call)
+            case Event(type="tool-finished", message=Message(content=[ToolResultPart() as result])):
+                self._show_result(result)
+            case Event(type="status-notice", text=text):
+                self._line(text, "yellow")
+            case Event(type="run-finished" | "run-failed"):
+                self._end_line()
+
+    def _show_decision(self, decision: Decision) -> None:
+        on_call = decision.tool_call_id in self._calls
+        if decision.verdict == "skip":
+            self._blocked.add(decision.tool_call_id)
+        if not self._trace and decision.verdict == "continue" and not (on_call and decision.changed):
+            return
+        if on_call:
+            self._show_heading(self._calls[decision.tool_call_id or ""])
+        text, color = describe_decision(decision)
+        hook = f"[{decision.hook}] " if self._trace or not on_call else ""
+        self._line(f"{'  ' if on_call else ''}{hook}{text}", color)
+
+    def _show_start(self, call: ToolCall) -> None:
+        asked, self._calls[call.tool_call_id] = self._calls.get(call.tool_call_id, call), call
+        if self._current == call.tool_call_id and asked != call:
+            self._line(f"  now {one_line(as_text(call.input))}", "yellow")
+        elif call.tool_call_id not in self._blocked:
+            self._show_heading(call)
+
+    def _show_result(self, result: ToolResultPart) -> None:
+        if result.tool_call_id in self._blocked and result.is_error:
+            return  # The decision has said why.
+        lines = _output_text(result.output).splitlines() or ["(no output)"]
+        for line in lines[:_RESULT_LINES]:
+            self._line(f"  | {one_line(line)}", "red" if result.is_error else "dim")
+        if len(lines) > _RESULT_LINES:
+            self._line(f"  | ... {len(lines) - _RESULT_LINES} more lines", "dim")
+
+    def _show_heading(self, call: ToolCall) -> None:
+        if self._current != call.tool_call_id:
+            self._current = call.tool_call_id
+            self._line(f"> {one_line(call.tool_name)} {one_line(as_text(call.input))}", "cyan")
+
+    def _line(self, text: object, color: str) -> None:
+        self._end_line()
+        click.echo(paint(text, color))
+
+    def _end_line(self) -> None:
+        if self._mid_line:
+            click.echo()
+            self._mid_line = False
+
+
+def _output_text(output: Json) -> str:
+    """The readable part of a result, for the shapes that errors and Cline's tools have."""
+    match output:
+        case [{"query": _, "success": _}, *_]:
+            return "\n".join(map(_output_text, output))
+        case {"query": _, "success": _} | {"error": str()} if output.keys() <= {"query", "success", "result", "error"}:
+            return "\n".join(as_text(output[key]).strip("\n") for key in ("result", "error") if output.get(key))
+    return as_text(output)
+
+
+def event_to_wire(event: Event) -> dict[str, Any]:
+    """An event without its snapshot's messages, and without a progress update's content, which no redactor saw."""
+    wire: dict[str, Any] = to_wire(attrs.evolve(event, snapshot=attrs.evolve(event.snapshot, messages=()), update=None))
+    del wire["snapshot"]["messages"]
+    return wire
+
+
+@attrs.frozen
+class JsonLines:
+    """Prints one wire event a line."""
+
+    out: TextIO
+
+    def __call__(self, event: Event) -> None:
+        """Print one event."""
+        print(json.dumps(event_to_wire(event)), file=self.out, flush=True)

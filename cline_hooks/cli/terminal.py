@@ -1,0 +1,112 @@
+"""Writing to a terminal safely, and reading from it."""
+
+from __future__ import annotations
+
+import enum
+import io
+import logging
+import os
+import re
+import sys
+from collections.abc import Iterable, Sequence
+
+import anyio
+import click
+
+from ..data.errors import describe
+
+# Control characters other than newline and tab, and the marks that reorder text on screen.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+class Exit(enum.IntEnum):
+    """The exit statuses."""
+
+    COMPLETED = 0
+    FAILED = 1
+    USAGE = 2
+    STOPPED = 3
+    INTERRUPTED = 130
+
+
+def plain(text: object) -> str:
+    """`text` with anything that a terminal would obey spelled out instead."""
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(text).replace("\r\n", "\n"))
+
+
+def one_line(text: object, limit: int = 200) -> str:
+    """`text`, safe and on one line, with its end cut past `limit` characters."""
+    line = plain(" ".join(str(text)[: limit * 4].split()))
+    return line if len(line) <= limit else f"{line[: limit - 3]}..."
+
+
+def say(text: object = "", color: str | None = None, *, err: bool = False) -> None:
+    """Print a line. `color` is one of click's, or `dim` or `bold`."""
+    click.echo(paint(text, color), err=err)
+
+
+def paint(text: object, color: str | None) -> str:
+    """Safe text in a color."""
+    if color in ("dim", "bold"):
+        return click.style(plain(text), dim=color == "dim" or None, bold=color == "bold" or None)
+    return click.style(plain(text), fg=color) if color else plain(text)
+
+
+def show_error(error: BaseException) -> None:
+    """Print an error and its notes, without a traceback."""
+    text = "\n".join([describe(error), *getattr(error, "__notes__", ())])
+    click.echo(f"{paint('Error:', 'red')} {plain(text)}", err=True)
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table. Cells wrap in a terminal; in a pipe, each row stays on one line."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(plain(cell)) for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else 10_000)
+    with console.capture() as captured:
+        console.print(table)
+    for line in captured.get().splitlines():
+        click.echo(line.rstrip())
+
+
+def is_interactive() -> bool:
+    """Whether there is a person to ask."""
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+async def confirm(question: str) -> bool:
+    """Ask a yes-or-no question, while background tasks and Ctrl-C keep working."""
+    click.echo(f"{paint(question, 'bold')} [y/N] ", nl=False, err=True)
+    await anyio.wait_readable(sys.stdin.fileno())
+    return os.read(sys.stdin.fileno(), 4096).strip().lower() in (b"y", b"yes")
+
+
+class _LogLines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            message = record.getMessage()
+        except (TypeError, ValueError):
+            message = f"{record.msg} {record.args}"
+        if name := getattr(record, "plugin_name", None):
+            message = f"[{name}] {message}"
+            if record.exc_info and record.exc_info[1]:
+                message += f": {describe(record.exc_info[1])}"
+        label = paint(f"{record.levelname.title()}: ", "yellow") if record.levelno >= logging.WARNING else ""
+        click.echo(f"{label}{plain(message)}", err=True)
+
+
+def prepare_terminal(ctx: click.Context) -> None:
+    """For the length of a command: send our log to stderr, honour NO_COLOR, and survive any character."""
+    if os.environ.get("NO_COLOR"):
+        ctx.color = False
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    log, handler = logging.getLogger("cline_hooks"), _LogLines()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    ctx.call_on_close(lambda: log.removeHandler(handler))
