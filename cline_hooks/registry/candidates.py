@@ -46,14 +46,18 @@ def resolve(given: Any, path: Path | None = None) -> Candidate:
     if isinstance(given, Candidate):
         return given
     plugin = _exported(given)
-    name, guard = _label(plugin, path), _claims_guard(plugin)
+    name, guard = _label(plugin, path), False
     try:
         if inspect.isclass(plugin):
+            guard = _claims_guard(plugin)
             plugin = plugin()
-        found = getattr(plugin, "name", None)
-        guard = guard or _claims_guard(plugin)
+        # Any of these may be a property that raises, which must count as this plugin's failure.
+        guard = _claims_guard(plugin) or guard
+        found, _ = getattr(plugin, "name", None), getattr(plugin, "setup", None)
     except FAILURES as error:
-        problem = f"creating the plugin raised {describe(error)}. A plugin class is called with no arguments."
+        problem = f"reading its name, manifest and setup raised {describe(error)}"
+        if inspect.isclass(plugin):
+            problem = f"creating the plugin raised {describe(error)}. A plugin class is called with no arguments."
         failure = PluginError(problem, name, locate(error, path) or (str(path) if path else None))
         failure.__cause__ = error
         return Candidate(name, None, path, guard=guard, error=failure)

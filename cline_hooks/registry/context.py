@@ -114,6 +114,6 @@ def context_for(shared: PluginContext, plugin: str, config: Any, automation: boo
         shared,
         config=config,
         automation=shared.automation if automation else None,
-        logger=logging.LoggerAdapter(base.getChild(plugin), scope),
+        logger=logging.LoggerAdapter((base or _LOGGER).getChild(plugin), scope),
         lifetime=life,
     )

@@ -29,6 +29,7 @@ class Hookimpl:
     hook: str
     function: Callable[..., Any]
     shape: Shape
+    options: pluggy.HookimplOpts
 
 
 class _RefusedError(Exception):
@@ -102,15 +103,17 @@ def _check(plugin: object, name: str, options: pluggy.HookimplOpts | None, guard
 
     function = getattr(plugin, name)
     inner = inspect.unwrap(function)
-    is_generator = inspect.isgeneratorfunction(function) or inspect.isgeneratorfunction(inner)
+    is_generator = inspect.isgeneratorfunction(function)
+    if options["wrapper"] and not is_generator and inspect.isgeneratorfunction(inner):
+        raise _RefusedError("cannot be a wrapper while a decorator hides its `yield`. Remove the decorator.")
     if inspect.isasyncgenfunction(inner) or (options["wrapper"] and not is_generator):
         raise _RefusedError("cannot be a wrapper: that must be a plain `def` with one `yield`, and wrapper=True.")
-    if is_generator and not options["wrapper"]:
+    if not options["wrapper"] and (is_generator or inspect.isgeneratorfunction(inner)):
         raise _RefusedError("has a `yield`, so its body would never run. Use @hookimpl(wrapper=True).")
     if options["wrapper"] and guard and hook in specs.TOOL_HOOKS:
         raise _RefusedError("cannot be a wrapper: a guard's tool hooks run outside the chain. Make it a plain hook.")
-    positional, keywords = _parameters(function, hook)
-    return Hookimpl(hook, function, Shape(positional, keywords, inspect.iscoroutinefunction(function), is_generator))
+    shape = Shape(*_parameters(function, hook), inspect.iscoroutinefunction(function), is_generator)
+    return Hookimpl(hook, function, shape, options)
 
 
 def _parameters(function: Callable[..., Any], hook: str) -> tuple[tuple[str, ...], tuple[str, ...]]:

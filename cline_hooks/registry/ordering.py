@@ -19,15 +19,24 @@ class _Holder:
     """Just a plugin's hookimpls. pluggy registers this much faster than a whole module or instance."""
 
     def __init__(self, plugin: Valid) -> None:
+        self._hookimpls = plugin.hookimpls
         vars(self).update({name: found.function for name, found in plugin.hookimpls.items()})
 
     def __dir__(self) -> list[str]:
-        return list(vars(self))
+        return list(self._hookimpls)
+
+
+class _Pluggy(pluggy.PluginManager):
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
+        # A mark above @staticmethod or @classmethod is not on the function, so a holder alone would lose the hook.
+        if isinstance(plugin, _Holder):
+            return plugin._hookimpls[name].options
+        return super().parse_hookimpl_opts(plugin, name)
 
 
 def new_pluggy_manager() -> pluggy.PluginManager:
     """A pluggy manager that knows the seven specs."""
-    manager = pluggy.PluginManager(specs.PROJECT)
+    manager = _Pluggy(specs.PROJECT)
     manager.add_hookspecs(specs)
     return manager
 
@@ -76,7 +85,10 @@ def call_order(plugins: Sequence[Valid], manager: pluggy.PluginManager) -> dict[
     # pluggy calls the last registered first.
     for plugin in reversed(plugins):
         if plugin.hookimpls:
-            manager.register(_Holder(plugin), plugin.name)
+            try:
+                manager.register(_Holder(plugin), plugin.name)
+            except pluggy.PluginValidationError as error:
+                raise ManifestError(f"pluggy refused a hook: {error}", plugin.name, plugin.candidate.location) from None
 
     order = {}
     for hook in specs.PARAMETERS:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import attrs
 import pluggy
 
+from ..data.calling import source_of
 from ..data.errors import CapabilityError, ManifestError, PluginError, WireError
 from ..data.wire import from_wire
 from ..hooks.impls import Impl, Shape
@@ -64,6 +66,9 @@ def validate(candidate: Candidate, parser: pluggy.PluginManager) -> Valid:
         raise CapabilityError(problem, candidate.name, candidate.location)
     if setup is not None and not callable(setup):
         raise PluginError("setup must be a function: `def setup(api, ctx)`.", candidate.name, candidate.location)
+    if inspect.isgeneratorfunction(setup) or inspect.isasyncgenfunction(setup):
+        problem = "setup has a `yield`, so its body would never run. Remove it, and clean up with ctx.on_dispose."
+        raise PluginError(problem, candidate.name, source_of(setup) or candidate.location)
     return Valid(candidate, manifest, hookimpls, setup)
 
 
@@ -71,7 +76,11 @@ def _manifest(candidate: Candidate) -> Manifest:
     manifest = getattr(candidate.plugin, "manifest", None)
     try:
         if isinstance(manifest, Mapping):
-            manifest = from_wire({"capabilities": [], **manifest}, Manifest)
+            # Missing or malformed capabilities get the same message as in a `Manifest`.
+            given = manifest.get("capabilities")
+            manifest = from_wire(
+                {**manifest, "capabilities": given if isinstance(given, list | tuple) else ()}, Manifest
+            )
     except WireError as error:
         problems = [str(error)]
     else:
