@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NoReturn, TypeVar, get_args, get_origin
 
 import attrs
 import cattrs
-from cattrs.cols import homogenous_tuple_structure_factory
+from cattrs.cols import homogenous_tuple_structure_factory, list_structure_factory
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 from cattrs.v import format_exception
 
@@ -46,8 +46,8 @@ def _word(error: BaseException, expected: Any) -> str:
     return str(error) if isinstance(error, WireError) else format_exception(error, expected)
 
 
-def _is_a(origin: object) -> Callable[[Any], bool]:
-    return lambda cls: get_origin(cls) == origin
+def _is_a(*origins: object) -> Callable[[Any], bool]:
+    return lambda cls: get_origin(cls) in origins
 
 
 def _mismatch(wanted: str, value: object) -> WireError:
@@ -69,15 +69,17 @@ def _structure_literal(value: object, cls: Any) -> object:
     return value
 
 
-def _structure_tuple(cls: Any) -> _Structure:
-    structure_items = homogenous_tuple_structure_factory(cls, converter)
+def _structure_array(cls: Any) -> _Structure:
+    """cattrs would take any iterable, and so read a string as its letters and `{}` as no items."""
+    factory = list_structure_factory if get_origin(cls) is list else homogenous_tuple_structure_factory
+    structure_items = factory(cls, converter)
 
-    def structure_tuple(value: object, _: Any) -> Any:
+    def structure_array(value: object, _: Any) -> Any:
         if not isinstance(value, list | tuple):
             raise _mismatch("a list", value)
         return structure_items(value, cls)
 
-    return structure_tuple
+    return structure_array
 
 
 def _structure_part(value: object, _: Any) -> object:
@@ -152,7 +154,7 @@ def _structure_error(value: object, _: Any) -> BaseException:
 
 
 converter.register_structure_hook_func(_is_a(Literal), _structure_literal)
-converter.register_structure_hook_factory(_is_a(tuple), _structure_tuple)
+converter.register_structure_hook_factory(_is_a(tuple, list, Sequence), _structure_array)
 converter.register_structure_hook_factory(attrs.has, _structure_class)
 converter.register_structure_hook(Part, _structure_part)
 converter.register_structure_hook(BaseException, _structure_error)

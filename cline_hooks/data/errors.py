@@ -91,9 +91,18 @@ def describe(error: BaseException) -> str:
     """One line for an exception. Ours speak for themselves; others need their type."""
     while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
         error = error.exceptions[0]
+    text = text_of(error)
     if isinstance(error, ClineHooksError):
+        return text
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def text_of(error: BaseException) -> str:
+    """`str(error)`, or nothing if that raises: wording a failure must not cause another."""
+    try:
         return str(error)
-    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+    except Exception:
+        return ""
 
 
 def locate(error: BaseException, file: str | Path | None = None) -> str | None:

@@ -49,7 +49,7 @@ class Event:
     """
 
     type: EventType
-    snapshot: Snapshot = Snapshot()
+    snapshot: Snapshot = attrs.field(default=Snapshot())
     text: str | None = None
     message: Message | None = None
     tool_call: ToolCall | None = None

@@ -134,7 +134,7 @@ def as_tuple(items: Iterable[Any]) -> tuple[Any, ...]:
 
 def same_json(a: Json, b: Json) -> bool:
     """Equality that tells `1` from `True` and `1.0`, as a tool would."""
-    return a is b or (a == b and json.dumps(a, sort_keys=True) == json.dumps(b, sort_keys=True))
+    return a is b or (a == b and (type(a) is str or json.dumps(a, sort_keys=True) == json.dumps(b, sort_keys=True)))
 
 
 def as_text(value: Json) -> str:

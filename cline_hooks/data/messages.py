@@ -62,6 +62,12 @@ class ToolResultPart:
 Part: TypeAlias = TextPart | ReasoningPart | ImagePart | ToolCall | ToolResultPart
 
 
+def _role(role: Role) -> Role:
+    if role not in ("user", "assistant", "tool"):
+        raise ValueError('a Message\'s role is "user", "assistant" or "tool". For the system prompt, register a Rule.')
+    return role
+
+
 def _parts(content: str | Iterable[Part]) -> tuple[Part, ...]:
     if isinstance(content, str):
         return (TextPart(content),)
@@ -82,7 +88,7 @@ class Message:
     `id` and `created_at` (milliseconds since the epoch) are stamped by a session, and play no part in equality.
     """
 
-    role: Role
+    role: Role = attrs.field(converter=_role)
     content: tuple[Part, ...] = attrs.field(converter=_parts)
     id: str | None = attrs.field(default=None, eq=False, repr=False)
     created_at: int | None = attrs.field(default=None, eq=False, repr=False)
