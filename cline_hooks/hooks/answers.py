@@ -95,6 +95,8 @@ def read_answer(raw: object, cls: type[Answer]) -> dict[str, Any]:
     if isinstance(raw, Mapping):
         given = raw
     elif isinstance(raw, cls):
+        if raw.contexts != ():
+            _check_contexts(raw.contexts, "append_context" in spellings)
         given = {name: value for name, value in vars(raw).items() if name in spellings}
     elif isinstance(raw, Stop):
         given = {"stop": True, "reason": raw.reason}
@@ -128,6 +130,13 @@ def read_messages(value: object) -> tuple[Message, ...]:
     return _read_all(Message, value)
 
 
+def _check_contexts(contexts: object, allowed: bool) -> None:
+    if not allowed:
+        raise NonsenseError("cannot add context. Do that from before_run, before_tool or after_tool.")
+    if not isinstance(contexts, list | tuple) or not all(isinstance(note, str) for note in contexts):
+        raise NonsenseError('answered a bad "contexts". To add context, set append_context to a string.')
+
+
 def _spellings(cls: type[Answer]) -> dict[str, str]:
     names = [field.name for field in attrs.fields(cls) if field.name in _READERS]
     return {spelling: name for name in names for spelling in (name, camel(name))}
@@ -149,6 +158,12 @@ def _read_object(value: object) -> Json:
     return freeze(value)
 
 
+def _read_result(value: object) -> ToolResult:
+    result: ToolResult = _read(ToolResult, value)
+    _read(bool, result.is_error)
+    return result
+
+
 def _read_policy(value: object) -> ToolPolicy:
     policy: ToolPolicy = _read(ToolPolicy, value)
     for flag in (policy.enabled, policy.auto_approve):
@@ -162,7 +177,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "skip": functools.partial(_read, bool),
     "reason": functools.partial(_read, str),
     "append_context": functools.partial(_read, str),
-    "result": functools.partial(_read, ToolResult),
+    "result": _read_result,
     "tools": functools.partial(_read_all, Tool),
     "messages": read_messages,
     "input": _read_object,

@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import math
 from collections.abc import Awaitable, Callable, Generator
 from typing import Any, ClassVar
 
+import anyio
 import attrs
 
 from ..data.errors import FAILURES, HookError
@@ -95,13 +97,32 @@ class Chain(Clock):
             raise self._failure
         return self._combined()
 
-    def abandon(self, error: BaseException) -> None:
-        """Let the open wrappers clean up while a cancellation passes through. They cannot stop it."""
+    def abandon(self, error: BaseException) -> Impl | None:
+        """Let the open wrappers clean up while a cancellation passes through. They cannot stop it.
+
+        One that came from a wrapper's own cancel scope must go no further: that wrapper is returned, for `cut_by`.
+        """
         self.release()
-        wrappers, self._wrappers = self._wrappers, ()
-        for _, wrapper in wrappers:
+        while self._wrappers:
+            (impl, wrapper), self._wrappers = self._wrappers[0], self._wrappers[1:]
+            # A coroutine may be closed outside any event loop, where there is nobody to ask.
+            was_cancelled = not isinstance(error, GeneratorExit) and _is_cancelled()
             with contextlib.suppress(type(error)):
                 _resume(wrapper, None, error)
+                if was_cancelled and not _is_cancelled():
+                    return impl
+        return None
+
+    async def cut_by(self, impl: Impl) -> Answer | None:
+        """Finish a chain that a wrapper cancelled. Other plugins went unheard, so the failure cannot be ignored."""
+        failure = impl.blame(NonsenseError("cancelled the hooks that it wraps. Leave deadlines to hook_timeout."))
+        try:
+            await self._fail(attrs.evolve(impl, ignore_errors=False) if impl.ignore_errors else impl, failure)
+            return await self.finish()
+        except BaseException as error:
+            if (outer := self.abandon(error)) is None:
+                raise
+        return await self.cut_by(outer)
 
     def _read(self, impl: Impl, answer: object) -> dict[str, Any]:
         raise NonsenseError("only observes, so its answer has no effect. Return None, or steer from another hook.")
@@ -118,6 +139,10 @@ class Chain(Clock):
 
 
 _KNOWN = (dict, Answer, Raised)
+
+
+def _is_cancelled() -> bool:
+    return anyio.current_effective_deadline() == -math.inf
 
 
 def _resume(wrapper: _Wrapper, answer: Answer | None, error: BaseException | None) -> object:

@@ -80,9 +80,9 @@ def _body(hook: str, shapes: tuple[Shape, ...], resumes: bool) -> Iterator[str]:
     yield "    if chain is not None:"
     yield f"        {end}"
     yield "except BaseException as error:"
-    yield "    if chain is not None:"
-    yield "        chain.abandon(error)"
-    yield "    raise"
+    yield "    if chain is None or (wrapper := chain.abandon(error)) is None:"
+    yield "        raise"
+    yield "    return await chain.cut_by(wrapper)"
 
 
 def _call(index: int, shape: Shape) -> str:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import attrs
 
 from ..data.calling import source_of
-from ..data.errors import HookError, ImmutableError, describe, locate
+from ..data.errors import HookError, ImmutableError, describe, locate, text_of
 from ..data.runs import Decision, Snapshot, Verdict
 from .answers import NonsenseError
 from .deadlines import OverranError
@@ -57,6 +57,9 @@ class Impl:
             return HookError(problem, self.plugin, defined_at, self.hook)
 
         raised_at = locate(error, defined_at and defined_at.rpartition(":")[0]) or defined_at
+        if isinstance(error, attrs.exceptions.FrozenInstanceError):
+            problem = f"{self.hook} tried to edit a frozen object in place. Return a copy, as attrs.evolve makes."
+            return HookError(problem, self.plugin, raised_at, self.hook)
         if self.hook == "after_tool" and not _says_nothing_new(error):
             problem = f"{self.hook} raised {type(error).__name__} (text withheld: it may quote the tool's output)"
             return HookError(problem, self.plugin, raised_at, self.hook)
@@ -75,7 +78,8 @@ class Impl:
 
 def _says_nothing_new(error: BaseException) -> bool:
     """Whether the error's text is fixed in the source code that raised it, and so cannot hold a secret."""
-    if isinstance(error, ImmutableError) or not str(error):
+    text = text_of(error)
+    if isinstance(error, ImmutableError) or not text:
         return True
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    return bool(frames) and str(error) in frames[-1].f_code.co_consts
+    return bool(frames) and text in frames[-1].f_code.co_consts

@@ -73,7 +73,8 @@ class AfterToolChain(SteeringChain):
             return []
         before, self.result = self.result, fields["result"]
         self._changes["result"] = self.result
-        return [] if before == self.result else ["result"]
+        same = before.is_error == self.result.is_error and same_json(before.output, self.result.output)
+        return [] if same else ["result"]
 
 
 class BeforeToolChain(SteeringChain):
