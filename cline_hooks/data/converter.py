@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NoReturn, TypeVar, get_args, get_origin
 
@@ -24,6 +25,7 @@ _Structure = Callable[[Any, Any], Any]
 _PARTS = {part.type: part for part in get_args(Part)}
 _NOUNS = {str: "a string", bool: "true or false", int: "a whole number", float: "a number"}
 _MAX_PROBLEMS = 10
+_PATH = re.compile(r" @ \$[\w.\[\]]+")
 
 converter = cattrs.Converter(unstruct_collection_overrides={tuple: list})
 
@@ -33,7 +35,8 @@ def structure(data: object, cls: type[T]) -> T:
     try:
         return converter.structure(data, cls)
     except (cattrs.BaseValidationError, WireError) as error:
-        raise WireError(explain(error)) from None
+        # cattrs spells a path with our attribute names, which the reader will not find in their JSON.
+        raise WireError(_PATH.sub(lambda path: ".".join(map(camel, path[0].split("."))), explain(error))) from None
 
 
 def explain(error: BaseException, path: str = "$") -> str:
