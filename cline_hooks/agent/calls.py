@@ -80,12 +80,17 @@ class Batch:
     async def _judge(self, entry: _Call) -> None:
         run, tool, call = self._run, entry.tool, entry.call
         if tool is None:
-            entry.refusal = f'There is no tool "{call.tool_name}". {suggest(call.tool_name, self._offered)}'
+            entry.refusal = self._unknown(call.tool_name)
         elif problem := tool.check_input(call.input):
             entry.tool, entry.refusal = None, f'Invalid input for tool "{tool.name}": {problem}'
         else:
             entry.answer = await run.hooks.before_tool(run.snapshot, tool, call, call.input)
             await self._obey(entry, tool, entry.answer)
+
+    def _unknown(self, name: str) -> str:
+        if name in self._offered:
+            return f'Tool "{name}" cannot run: a before_model hook offered it, but nobody called register_tool for it.'
+        return f'There is no tool "{name}". {suggest(name, self._offered)}'
 
     async def _obey(self, entry: _Call, tool: Tool, answer: BeforeToolResult | None) -> None:
         """Act on what the plugins answered, then on the policy."""
@@ -119,6 +124,7 @@ class Batch:
             return None
         if agent.request_approval is None:
             return f'Tool "{tool.name}" needs approval, and there is nobody to ask.'
+        await anyio.lowlevel.checkpoint_if_cancelled()  # Whoever aborted at one question must not get the next.
         request = ApprovalRequest(tool.name, entry.call.input, entry.call.tool_call_id, agent.session_id)
         # Not merely truthy: "no" must never count as a yes.
         entry.approved = await call_user(agent.request_approval, request) is True

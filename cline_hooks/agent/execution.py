@@ -86,15 +86,17 @@ class _Progress:
             with contextlib.suppress(anyio.RunFinishedError):
                 anyio.from_thread.run_sync(self._push, update, token=self._token)
 
-    async def close(self) -> None:
+    async def flush(self) -> None:
         """Deliver what is waiting. Later updates, from an abandoned thread, are dropped."""
         self._open = False
+        if self._idle is not None:
+            await self._idle.wait()
+
+    async def close(self) -> None:
+        """Drop whatever has not been delivered."""
+        self._open = False
         if self._lifetime is not None:
-            try:
-                if self._idle is not None:
-                    await self._idle.wait()
-            finally:
-                await self._lifetime.end()
+            await self._lifetime.end()
 
     def _push(self, update: Json) -> None:
         if not self._open:
@@ -121,6 +123,8 @@ async def execute_call(run: Run, tool: Tool, call: ToolCall) -> ToolResult:
         agent.session_id, run.run_id, call.tool_call_id, agent.workspace_root, run.snapshot, progress.emit
     )
     try:
-        return await run_tool(tool, call.input, context)
+        result = await run_tool(tool, call.input, context)
+        await progress.flush()
+        return result
     finally:
         await progress.close()

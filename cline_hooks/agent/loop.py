@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import anyio
 import anyio.lowlevel
 import attrs
 
@@ -13,10 +12,12 @@ from ..data.messages import Message
 from ..data.models import ModelRequest
 from ..data.runs import RunResult
 from ..hooks.contexts import render_contexts
-from ..registry.lifetime import GRACE_SECONDS, close_task_group, open_task_group
 from .calls import Batch
+from .ending import Ending
 from .replies import stream_reply
 from .state import Run, StoppedError, raise_if_stopped
+
+_CANCELLED = RunResult("aborted", reason="The run was cancelled.")
 
 
 class Loop:
@@ -30,12 +31,12 @@ class Loop:
     async def drive(self, prompt: str | Message) -> RunResult:
         """Run to the end. Only a cancellation, or its like, is raised; any other ending is in the result."""
         run = self._run
-        outcome = RunResult("aborted", reason="The run was cancelled.")
+        outcome = _CANCELLED
         try:
             with run.scope:
                 self._last_text = await self._converse(prompt)
                 outcome = RunResult("completed")
-            if run.scope.cancelled_caught:
+            if run.abort_reason:
                 outcome = RunResult("aborted", reason=run.abort_reason)
         except StoppedError as stop:
             outcome = RunResult("aborted", reason=str(stop), stopped_by=stop.plugin)
@@ -95,8 +96,9 @@ class Loop:
 
     async def _prepare(self, template: ModelRequest) -> ModelRequest:
         run, agent = self._run, self._run.agent
-        while agent.steering:
-            await run.add(run.message("user", agent.steering.pop(0)))
+        if agent.steering:
+            # Only what is queued now: a plugin that steers at every message must not keep the request waiting for ever.
+            await run.add(*[run.message("user", agent.steering.pop(0)) for _ in range(len(agent.steering))])
         request = ModelRequest(template.system_prompt, agent.history, template.tools, EMPTY)
         messages, tools, options = request.messages, request.tools, request.options
         if (answer := await run.hooks.before_model(run.snapshot, request)) is not None:
@@ -124,28 +126,5 @@ class Loop:
             usage=run.usage,
             decisions=run.decisions,
         )
-
-        group = await open_task_group()
-        try:
-            with anyio.CancelScope(shield=True) as scope:
-                if run.abort_reason:
-                    scope.deadline = anyio.current_time() + GRACE_SECONDS
-                else:
-                    group.start_soon(_hurry_when_cancelled, scope)
-                for message in closing:
-                    await run.emit(Event("message-added", run.snapshot, message=message))
-                await run.hooks.after_run(run.snapshot, result)
-            # If the time ran out, plain observers must still learn that the run is over.
-            with anyio.move_on_after(0 if scope.cancelled_caught else GRACE_SECONDS, shield=True):
-                await run.emit(Event("run-failed" if result.error else "run-finished", run.snapshot, result=result))
-        finally:
-            await close_task_group(group)
+        await Ending(run, hurried=outcome is _CANCELLED or run.abort_reason is not None).tell(closing, result)
         return result
-
-
-async def _hurry_when_cancelled(scope: anyio.CancelScope) -> None:
-    """A shielded scope cannot feel a cancellation, so this task feels it instead and sets a deadline."""
-    try:
-        await anyio.sleep_forever()
-    finally:
-        scope.deadline = anyio.current_time() + GRACE_SECONDS

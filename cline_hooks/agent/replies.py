@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
+from collections.abc import AsyncIterator, Iterable
+from typing import Any
+
 import anyio.lowlevel
 import attrs
 
@@ -43,7 +47,11 @@ async def stream_reply(run: Run, request: ModelRequest) -> tuple[Message, Finish
     """Stream one whole reply, or raise."""
     draft = _Draft()
     reason: FinishReason | None = None
+    if run.abort_reason:
+        await anyio.lowlevel.checkpoint()
     stream = run.agent.model.stream(request)
+    if not hasattr(stream, "__aiter__"):
+        stream = _adapt(stream)
     try:
         async for chunk in stream:
             if isinstance(chunk, TextDelta):
@@ -79,6 +87,15 @@ async def stream_reply(run: Run, request: ModelRequest) -> tuple[Message, Finish
         raise ModelError(f'The model gave up on its reply, with the finish reason "{reason}". Try again.')
     draft.close_part()
     return run.message("assistant", draft.parts), reason
+
+
+async def _adapt(stream: Any) -> AsyncIterator[Any]:
+    """The chunks of a `stream` method that is a plain generator, or that returns its chunks."""
+    chunks = await stream if inspect.isawaitable(stream) else stream
+    if not isinstance(chunks, Iterable):
+        raise ModelError(f"The model's stream(request) returned a {type(chunks).__name__}. It must yield its chunks.")
+    for chunk in chunks:
+        yield chunk
 
 
 async def _add_reasoning(run: Run, draft: _Draft, chunk: ReasoningDelta) -> None:

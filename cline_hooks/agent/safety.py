@@ -10,14 +10,15 @@ from typing import NamedTuple
 import attrs
 
 from ..data.frozen import Json, as_text
-from ..data.messages import Message, Part, TextPart, ToolResultPart
+from ..data.messages import Message, Part, TextPart, ToolCall, ToolResultPart
 
-_AT_LEAST = [attrs.validators.instance_of(int), attrs.validators.ge(100)]
+_LEAST = 100
+_AT_LEAST = [attrs.validators.instance_of(int), attrs.validators.ge(_LEAST)]
 
 
 @attrs.frozen(kw_only=True)
 class SafetyLimits:
-    """How many characters a request may hold of one string in a tool result, one whole result, and one reply.
+    """How many characters a request may hold of one string in a tool result, one whole result, and one assistant text.
 
     What is longer loses its middle, and gets a marker there. Each limit is at least 100.
     """
@@ -88,28 +89,28 @@ class SafetyBuilder:
             return part
         if len(as_text(part.output)) <= min(limits.max_result_string_chars, limits.max_result_chars):
             return part
-        output = _cut_strings(part.output, limits.max_result_string_chars)
-        if len(text := as_text(output)) > limits.max_result_chars:
-            output = cut_middle(text, limits.max_result_chars)
-        return attrs.evolve(part, output=output)
+        return attrs.evolve(part, output=_cut_output(part.output, limits))
 
 
 def _pair(exchange: Sequence[Message]) -> Iterator[Message]:
-    """Put one result for each call right after the assistant's message. Drop results that answer no call."""
+    """Put one result for each call right after the assistant's message. Drop stray calls and results."""
     if not exchange:
         return
     asked = exchange[0].role == "assistant"
-    unanswered = {call.tool_call_id: call for call in exchange[0].tool_calls} if asked else {}
-    yield from exchange[:asked]
+    unanswered: dict[str, ToolCall] = {}
+    if asked:
+        kept = [part for part in exchange[0].content if _belongs_in_reply(part, unanswered)]
+        yield exchange[0] if len(kept) == len(exchange[0].content) else attrs.evolve(exchange[0], content=kept)
     others = []
     for message in exchange[asked:]:
         results: list[Part] = []
         rest: list[Part] = []
         for part in message.content:
-            if not isinstance(part, ToolResultPart):
+            if isinstance(part, ToolResultPart):
+                if unanswered.pop(part.tool_call_id, None) is not None:
+                    results.append(part)
+            elif not isinstance(part, ToolCall):
                 rest.append(part)
-            elif unanswered.pop(part.tool_call_id, None) is not None:
-                results.append(part)
         if results:
             whole = message.role == "tool" and len(results) == len(message.content)
             yield message if whole else Message("tool", results)
@@ -120,6 +121,25 @@ def _pair(exchange: Sequence[Message]) -> Iterator[Message]:
         missing = {"error": "The result of this call is not available."}
         yield Message("tool", [ToolResultPart(call.tool_call_id, call.tool_name, missing, is_error=True)])
     yield from others
+
+
+def _belongs_in_reply(part: Part, calls: dict[str, ToolCall]) -> bool:
+    """Whether an assistant's message may hold `part`. A call that it may hold is added to `calls`."""
+    if not isinstance(part, ToolCall):
+        return not isinstance(part, ToolResultPart)
+    is_new = part.tool_call_id not in calls
+    calls.setdefault(part.tool_call_id, part)
+    return is_new
+
+
+def _cut_output(output: Json, limits: SafetyLimits) -> Json:
+    """Cut the strings ever shorter until the whole fits, so that the structure survives if it can."""
+    limit = longest = min(limits.max_result_string_chars, limits.max_result_chars)
+    while len(as_text(cut := _cut_strings(output, limit))) > limits.max_result_chars:
+        if limit == _LEAST:
+            return cut_middle(as_text(output), longest)
+        limit = max(limit // 2, _LEAST)
+    return cut
 
 
 def _cut_strings(value: Json, limit: int) -> Json:

@@ -120,6 +120,10 @@ class Run:
     async def add(self, *messages: Message) -> None:
         """Add to the history, and say so."""
         self.append(*messages)
+        await self.announce_messages(messages)
+
+    async def announce_messages(self, messages: Sequence[Message]) -> None:
+        """Emit an event for each of these new messages."""
         for message in messages:
             await self.emit(Event("message-added", self.snapshot, message=message))
 
