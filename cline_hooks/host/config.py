@@ -39,6 +39,16 @@ def _is_count(config: object, field: object, value: Any) -> None:
         raise ConfigError("SessionConfig.max_iterations must be a whole number from 1 up, or None for no limit.")
 
 
+def _is_function(config: object, field: attrs.Attribute[Any], value: object) -> None:
+    if value is not None and not callable(value):
+        raise ConfigError(f"SessionConfig.{field.name} must be a function, not a {type(value).__name__}.")
+
+
+def _is_limits(config: object, field: object, value: object) -> None:
+    if not isinstance(value, SafetyLimits):
+        raise ConfigError(f"SessionConfig.limits must be a SafetyLimits(...), not a {type(value).__name__}.")
+
+
 def _read_messages(value: Sequence[Message | Mapping[str, Any]]) -> tuple[Message, ...]:
     try:
         return read_messages(value)
@@ -47,10 +57,20 @@ def _read_messages(value: Sequence[Message | Mapping[str, Any]]) -> tuple[Messag
 
 
 def _read_policies(value: Mapping[str, ToolPolicy | Mapping[str, Any]] | None) -> dict[str, ToolPolicy]:
-    return {
-        name: policy if isinstance(policy, ToolPolicy) else from_wire(policy, ToolPolicy)
-        for name, policy in (value or {}).items()
-    }
+    policies = {}
+    for name, policy in (value or {}).items():
+        try:
+            # Objects are checked too, or `auto_approve="no"` would count as a yes.
+            policies[name] = _check_policy(policy) if isinstance(policy, ToolPolicy) else from_wire(policy, ToolPolicy)
+        except WireError as error:
+            raise WireError(f'SessionConfig.tool_policies["{name}"]: {error}') from None
+    return policies
+
+
+def _check_policy(policy: ToolPolicy) -> ToolPolicy:
+    if not all(isinstance(flag, bool | None) for flag in (policy.enabled, policy.auto_approve)):
+        raise WireError("enabled and auto_approve must be True, False or None.")
+    return policy
 
 
 def _read_folder(value: str | os.PathLike[str] | None) -> Path | None:
@@ -98,9 +118,9 @@ class SessionConfig:
     tolerate_setup_errors: bool = False
     plugin_config: Mapping[str, Mapping[str, Any]] = attrs.field(factory=dict, repr=False)
     dry_run: bool = False
-    on_event: Callable[[Event], Any] | None = None
+    on_event: Callable[[Event], Any] | None = attrs.field(default=None, validator=_is_function)
     tool_policies: Mapping[str, ToolPolicy] = attrs.field(default=None, converter=_read_policies)
-    request_tool_approval: Callable[[ApprovalRequest], Any] | None = None
+    request_tool_approval: Callable[[ApprovalRequest], Any] | None = attrs.field(default=None, validator=_is_function)
     max_iterations: int | None = attrs.field(default=None, validator=_is_count)
     initial_messages: tuple[Message, ...] = attrs.field(default=(), converter=_read_messages, repr=False)
-    limits: SafetyLimits = attrs.field(default=SafetyLimits())
+    limits: SafetyLimits = attrs.field(default=SafetyLimits(), validator=_is_limits)

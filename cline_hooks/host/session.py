@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import contextvars
+from collections.abc import Mapping
 from typing import Any, Self
 
 import anyio
@@ -20,9 +22,11 @@ from ..data.runs import Decision, RunResult, Snapshot
 from ..data.tools import ToolPolicy
 from ..loading.gathering import apply_overrides, find_sources
 from ..loading.importing import Importer
+from ..loading.paths import Source
+from ..loading.trust import require_trust
 from ..registry.candidates import Candidate, resolve
 from ..registry.context import PluginContext, SessionInfo
-from ..registry.lifetime import GRACE_SECONDS
+from ..registry.lifetime import GRACE_SECONDS, Lifetime
 from ..registry.manager import PluginManager
 from ..registry.reports import PluginFailure, PluginInfo, PluginWarning, warn
 from .config import SessionConfig
@@ -34,6 +38,9 @@ MAX_DEPTH = 4
 
 # Plugins, policies, approval and the workspace are not among these: a sub-agent is no way around a guard.
 _SUB_AGENT_SETTINGS = ("model", "system_prompt", "max_iterations", "initial_messages", "enable_tools", "on_event")
+
+# The runs that the current code is a part of: its own, and those that wait for it as a sub-agent.
+_enclosing_runs: contextvars.ContextVar[tuple[str, ...]] = contextvars.ContextVar("enclosing_runs", default=())
 
 
 @attrs.frozen
@@ -48,10 +55,14 @@ class Shared:
 class Sessions:
     """The open sessions of one owner: a host, or a session with sub-agents."""
 
-    def __init__(self, shared: Shared, parent: Agent | None = None, depth: int = 0) -> None:
+    def __init__(
+        self, shared: Shared, parent: Agent | None = None, depth: int = 0, sources: Mapping[Source, bool] | None = None
+    ) -> None:
         self.shared = shared
         self.parent = parent
         self.depth = depth
+        self.sources = sources
+        """The parent's plugin files, and whether each was a guard."""
         self.open: dict[Session, None] = {}
         self._closed = False
 
@@ -72,10 +83,10 @@ class Sessions:
     async def close(self) -> None:
         """Close them all, the latest first."""
         self._closed = True
-        for session in self.open:
-            session.abort("The session was closed.")
-        while self.open:
-            await self.open.popitem()[0].close()
+        async with contextlib.AsyncExitStack() as stack:
+            for session in self.open:
+                session.abort("The session was closed.")
+                stack.push_async_callback(session.close)
 
 
 class Session:
@@ -94,6 +105,7 @@ class Session:
         self._run: Run | None = None
         self._idle: anyio.Event | None = None
         self._closed: anyio.Event | None = None
+        self._closes_after_run = False
 
     @property
     def session_id(self) -> str:
@@ -131,12 +143,17 @@ class Session:
         if not (isinstance(prompt, str) or (isinstance(prompt, Message) and prompt.role == "user")):
             raise ConfigError('A prompt must be a string, or a Message with the role "user".')
         self._run = Run(self._agent)
+        enclosing = _enclosing_runs.get()
+        _enclosing_runs.set((*enclosing, self._run.run_id))
         try:
             return await Loop(self._run).drive(prompt)
         finally:
+            _enclosing_runs.set(enclosing)
             self._run = None
             if self._idle is not None:
                 self._idle.set()
+            elif self._closes_after_run:
+                await self.close()
 
     def abort(self, reason: str = "The run was aborted.") -> None:
         """End the current run, if there is one. Its `run` call returns an `aborted` result."""
@@ -144,7 +161,14 @@ class Session:
             self._run.abort(reason or "The run was aborted.")
 
     async def close(self) -> None:
-        """Abort any run, close sub-agents, and dispose of the plugins. It is safe to call twice."""
+        """Abort any run, close sub-agents, and dispose of the plugins. It is safe to call twice.
+
+        Called from within its own run, it returns at once, and the session closes as that run ends.
+        """
+        if self._run is not None and self._run.run_id in _enclosing_runs.get():
+            self._closes_after_run = True
+            self.abort("The session was closed.")
+            return
         if self._closed is not None:
             # Bounded, because the caller may be one of the tasks that the first call is waiting for.
             with anyio.move_on_after(3 * GRACE_SECONDS, shield=True):
@@ -174,7 +198,7 @@ class Session:
         parent_agent_id = parent.agent_id if parent else None
         if config.cwd is not None:
             check_folder(config.cwd)
-        candidates = self._load_plugins()
+        candidates, sources = self._load_plugins()
         context = attrs.evolve(
             shared.context,
             session=SessionInfo(self._id, *identify(config.model), parent_agent_id),
@@ -218,19 +242,34 @@ class Session:
             history=config.initial_messages,
             steering=self._steering,
         )
-        self._children = Sessions(shared, self._agent, self._owner.depth + 1)
+        self._children = Sessions(shared, self._agent, self._owner.depth + 1, sources)
         self._cleanup.push_async_callback(self._children.close)
 
-    def _load_plugins(self) -> list[Candidate]:
+    def _load_plugins(self) -> tuple[list[Candidate], dict[Source, bool]]:
         config = self._config
-        sources = find_sources(
-            config.plugin_paths, config.cwd, discover=config.discover, trust_workspace=config.trust_workspace
-        )
         importer = Importer()
         self._cleanup.callback(importer.close)
+        loaded = {}
+        for source, was_guard in self._find_sources().items():
+            candidate = importer.load(source)
+            loaded[source] = attrs.evolve(candidate, guard=True) if was_guard else candidate
         extensions = [resolve(extension) for extension in config.extensions]
-        candidates, self._warnings = apply_overrides(extensions, map(importer.load, sources))
-        return [attrs.evolve(candidate, optional=False) for candidate in candidates] if config.strict else candidates
+        candidates, self._warnings = apply_overrides(extensions, loaded.values())
+        if config.strict:
+            candidates = [attrs.evolve(candidate, optional=False) for candidate in candidates]
+        return candidates, {source: candidate.guard for source, candidate in loaded.items()}
+
+    def _find_sources(self) -> Mapping[Source, bool]:
+        config, inherited = self._config, self._owner.sources
+        if inherited is None:
+            found = find_sources(
+                config.plugin_paths, config.cwd, discover=config.discover, trust_workspace=config.trust_workspace
+            )
+            return dict.fromkeys(found, False)
+        # A sub-agent does not search again, since the agent may have added a file or removed a guard meanwhile.
+        if config.cwd and not config.trust_workspace and any(source.origin == "workspace" for source in inherited):
+            require_trust(config.cwd)
+        return inherited
 
     async def _open_model(self, manager: PluginManager) -> Model:
         config = self._config
@@ -238,7 +277,10 @@ class Session:
             return config.model
         model = await create_model(config.model, manager.contributions.providers, config.base_url)
         if (close := getattr(model, "aclose", None)) is not None:
-            self._cleanup.push_async_callback(close)
+            # As with a plugin's disposer, a failure is logged and the time is bounded.
+            lifetime = Lifetime(config.model, None)
+            lifetime.on_dispose(close)
+            self._cleanup.push_async_callback(lifetime.end)
         return model
 
     def _warn_of_misspelt(self, setting: str, given: set[str], known: set[str]) -> None:

@@ -10,7 +10,7 @@ import attrs
 
 from ..registry.candidates import Candidate
 from ..registry.reports import PluginWarning, warn
-from .paths import Source, named_sources, user_sources, workspace_sources
+from .paths import Source, named_sources, real_path, user_sources, workspace_sources
 from .trust import require_trust
 
 
@@ -29,7 +29,7 @@ def find_sources(
     # A file that is reached twice loads once, in its first place. Once named, it must load.
     unique: dict[Path, Source] = {}
     for source in sources:
-        key = source.path.resolve()
+        key = real_path(source.path)
         if key not in unique or not source.discovered:
             unique[key] = source
     return list(unique.values())
@@ -38,18 +38,21 @@ def find_sources(
 def apply_overrides(
     extensions: Sequence[Candidate], loaded: Iterable[Candidate]
 ) -> tuple[list[Candidate], list[PluginWarning]]:
-    """Let a later file replace an earlier one of the same name. The host's own objects are never replaced."""
+    """Let a later file replace an earlier one of the same name.
+
+    The host's own objects are never replaced, nor is a file that was named by one that was only discovered.
+    """
     kept = list(extensions)
     warnings = []
     for candidate in loaded:
         rival = next((old for old in kept if old.name == candidate.name and old.error is None), None)
         if rival is None or candidate.error is not None:
             kept.append(candidate)
-        elif rival.origin == "object":
-            warnings.append(_overridden(winner=rival, loser=candidate))
-        elif rival.guard and rival.origin != "workspace" and candidate.origin == "workspace":
+        elif rival.guard and rival.origin not in ("object", "workspace") and candidate.origin == "workspace":
             problem = f"{candidate.path} is left out: workspace code never replaces your guard at {rival.path}."
             warnings.append(warn("guard_override_refused", candidate.name, problem, candidate.path))
+        elif rival.origin == "object" or (candidate.optional and not rival.optional):
+            warnings.append(_overridden(winner=rival, loser=candidate))
         else:
             warnings.append(_overridden(winner=candidate, loser=rival))
             kept = [old for old in kept if old is not rival]

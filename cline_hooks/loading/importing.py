@@ -114,11 +114,21 @@ def _import_problem(error: BaseException, path: Path) -> str:
     if isinstance(error, SystemExit):
         mend = 'Put the exit under `if __name__ == "__main__":`.'
     elif isinstance(error, ModuleNotFoundError) and error.name and not error.name.startswith(_PREFIX):
-        beside = (path if path.is_dir() else path.parent) / f"{error.name}.py"
-        mend = f"Write `from . import {error.name}`." if beside.exists() else "Install it where cline-hooks runs."
+        mend = _mend_for_missing(error.name, path)
     else:
         mend = "Correct that, or remove the file."
-    return f"the file does not import: {describe(error).rstrip('.')}. {mend}"
+    # The stand-in package's name would mean nothing to the plugin's author.
+    problem = re.sub(rf"{_PREFIX}\d+\.?", ".", describe(error)).removesuffix(" (unknown location)")
+    return f"the file does not import: {problem.rstrip('.')}. {mend}"
+
+
+def _mend_for_missing(module: str, path: Path) -> str:
+    folder = path if path.is_dir() else path.parent
+    if (folder / f"{module}.py").exists() or (folder / module).is_dir():
+        return f"Write `from . import {module}`."
+    if module == folder.name:
+        return f"Write `from . import ...` in place of `from {module} import ...`."
+    return "Install it where cline-hooks runs."
 
 
 def _mentions_guard(path: Path) -> bool:

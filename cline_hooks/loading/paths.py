@@ -33,6 +33,11 @@ class Source:
         return self.origin in ("user", "workspace")
 
 
+def real_path(path: Path) -> Path:
+    """Like `Path.resolve`, which before Python 3.13 raises at a loop of symlinks."""
+    return Path(os.path.realpath(path))
+
+
 def cline_dir() -> Path:
     """The user's folder: `$CLINE_DIR`, else `~/.cline`."""
     return Path(os.environ.get("CLINE_DIR", "").strip() or "~/.cline").expanduser().resolve()
@@ -51,7 +56,7 @@ def user_sources() -> list[Source]:
 def workspace_sources(workspace: Path) -> list[Source]:
     """The plugins in a workspace. One that is the user's home has none of its own."""
     folder = workspace / WORKSPACE_PLUGINS
-    if folder.resolve() == (cline_dir() / "plugins").resolve():
+    if real_path(folder) == real_path(cline_dir() / "plugins"):
         return []
     return [Source(path, "workspace") for path in _plugins_in(folder)]
 
@@ -61,7 +66,7 @@ def named_sources(name: str | os.PathLike[str], base: Path | None) -> list[Sourc
     # Bundled names come first, so that a folder in a cloned repository cannot pose as one.
     if isinstance(name, str) and not name.endswith(".py") and os.sep not in name and name in bundled():
         return [Source(_bundled_path(name), "bundled")]
-    path = ((base or Path.cwd()) / Path(name).expanduser()).resolve()
+    path = real_path((base or Path.cwd()) / Path(name).expanduser())
     if _is_package(path) or (path.is_file() and path.suffix.lower() == ".py"):
         return [Source(path.parent if path.name == "__init__.py" else path, "path")]
     if path.is_dir():
@@ -113,4 +118,7 @@ def _plugins_in(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[
 
 
 def _is_package(path: Path) -> bool:
-    return (path / "__init__.py").is_file()
+    try:
+        return (path / "__init__.py").is_file()
+    except OSError as error:
+        raise ConfigError(f"Cannot look into {path}: {error.strerror}. Check the path and its permissions.") from None

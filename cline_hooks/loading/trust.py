@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..data.errors import ConfigError, WireError
 from ..data.files import parse_json, read_text, write_text
-from .paths import WORKSPACE_PLUGINS, data_dir, entries, workspace_sources
+from .paths import WORKSPACE_PLUGINS, data_dir, entries, real_path, workspace_sources
 
 FORMAT_VERSION = 1
 
@@ -76,7 +76,8 @@ def revoke_trust(workspace: Path) -> bool:
 
 def _record_path(workspace: Path) -> Path:
     # A file for each workspace, so that concurrent commands need no lock and cannot lose each other's entries.
-    return data_dir() / "cline-hooks" / "trust" / f"{hashlib.sha256(os.fsencode(workspace)).hexdigest()[:32]}.json"
+    key = hashlib.sha256(os.fsencode(real_path(workspace))).hexdigest()[:32]
+    return data_dir() / "cline-hooks" / "trust" / f"{key}.json"
 
 
 def _read_record(workspace: Path) -> Fingerprint:
