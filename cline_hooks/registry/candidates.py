@@ -6,6 +6,7 @@ import inspect
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Literal, TypeAlias
 
 import attrs
@@ -29,6 +30,8 @@ class Candidate:
     optional: bool = False
     guard: bool = False
     error: PluginError | None = None
+    module: ModuleType | None = None
+    """The module that exported the plugin, if it is not the plugin itself."""
 
     @property
     def location(self) -> str | None:
@@ -63,7 +66,8 @@ def resolve(given: Any, path: Path | None = None) -> Candidate:
         return Candidate(name, None, path, guard=guard, error=failure)
 
     if isinstance(found, str) and found.strip() and found.isprintable():
-        return Candidate(found, plugin, path, guard=guard)
+        module = given if inspect.ismodule(given) and given is not plugin else None
+        return Candidate(found, plugin, path, guard=guard, module=module)
     candidate = Candidate(name, plugin, path, guard=guard)
     return attrs.evolve(candidate, error=ManifestError(_nameless(plugin), name, candidate.location))
 

@@ -13,13 +13,12 @@ import attrs
 import pluggy
 
 from ..data.calling import source_of
-from ..data.errors import PluginError, fold, suggest
+from ..data.errors import PluginError, closest, fold, suggest
 from ..hooks import specs
 from ..hooks.impls import Shape
 from .candidates import Candidate
 
 _MARK = f"{specs.PROJECT}_impl"
-_FOLDED_HOOKS = {fold(hook): hook for hook in specs.PARAMETERS}
 
 
 @attrs.frozen
@@ -41,18 +40,31 @@ def find_hookimpls(candidate: Candidate, parser: pluggy.PluginManager, guard: bo
     found = {}
     for name, raw in _attributes(candidate.plugin):
         marked = _is_marked(raw)
-        hook = _FOLDED_HOOKS.get(fold(name))
-        if not marked and (hook is None or name.startswith("_") or not _is_callable(raw)):
+        if not marked and (name.startswith("_") or not _is_callable(raw) or _hook_meant_by(name) is None):
             continue
         try:
             if not marked:
-                rename = "" if name == hook else f' Rename it "{hook}", too.'
+                rename = "" if name in specs.PARAMETERS else f' Rename it "{_hook_meant_by(name)}", too.'
                 raise _RefusedError(f"would never be called. Decorate it with @hookimpl from cline_hooks.{rename}")
             found[name] = _check(candidate.plugin, name, parser.parse_hookimpl_opts(candidate.plugin, name), guard)
         except _RefusedError as refusal:
             location = source_of(getattr(raw, "__func__", raw)) or candidate.location
             raise PluginError(f"{name} {refusal}", candidate.name, location) from None
+    if candidate.module is not None:
+        used = {getattr(each.function, "__func__", each.function) for each in found.values()}
+        for name, raw in vars(candidate.module).items():
+            if inspect.isfunction(raw) and _is_marked(raw) and raw not in used:
+                problem = f"{name} would never be called, since the file exports its `plugin`. Move the hook into that."
+                raise PluginError(problem, candidate.name, source_of(raw))
     return found
+
+
+@functools.lru_cache(maxsize=1024)
+def _hook_meant_by(name: str) -> str | None:
+    """The hook that an unmarked function's name is, in any letter case, or is one slip away from."""
+    hook = closest(name, specs.PARAMETERS, cutoff=0.92)
+    # A longer name, such as `after_tools`, is more likely a helper.
+    return hook if hook and len(fold(name)) <= len(fold(hook)) else None
 
 
 def _attributes(plugin: object) -> Iterator[tuple[str, object]]:

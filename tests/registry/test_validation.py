@@ -213,3 +213,13 @@ async def test_a_plugin_for_another_model_is_left_out_with_a_warning(terms, load
     async with PluginManager([plugin("p", ["tools"], **terms)], context) as manager:
         assert bool(manager.plugins) is loads
         assert [warning.type for warning in manager.warnings] == ([] if loads else ["model_mismatch"])
+
+
+async def test_a_hook_that_is_both_misspelt_and_unmarked():
+    given = a_class(after_run=hookimpl(lambda self: None), befor_tool=lambda self: None, after_tools=lambda self: None)
+    assert 'Rename it "before_tool"' in await refusal(given)
+
+
+async def test_a_hook_left_outside_the_exported_plugin():
+    exported = a_class(after_run=hookimpl(lambda self: None))
+    assert "Move the hook into that" in await refusal(a_module(plugin=exported, before_tool=hookimpl(lambda: None)))
