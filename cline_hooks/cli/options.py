@@ -14,6 +14,7 @@ import anyio
 import attrs
 import click
 
+from ..agent.safety import SafetyLimits
 from ..host.config import SessionConfig
 from ..host.core import ClineCore
 from ..host.session import Session
@@ -23,6 +24,9 @@ from ..registry.candidates import Candidate, resolve
 from .trust import ask_for_trust, cwd_option
 
 T = TypeVar("T")
+
+# The workspace tools cap their own output at 48,000 characters; a lower limit would cut what the model asked to read.
+_LIMITS = SafetyLimits(max_result_string_chars=50_000)
 
 
 @attrs.frozen(kw_only=True)
@@ -51,6 +55,7 @@ class Shared:
             discover=self.discover,
             trust_workspace=self.trust,
             strict=self.strict,
+            limits=_LIMITS,
             **settings,
         )
 
