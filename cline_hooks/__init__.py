@@ -30,6 +30,7 @@ from .hooks.answers import (
 )
 from .hooks.contexts import render_contexts
 from .hooks.specs import hookimpl
+from .host.commands import CommandResult
 from .host.config import SessionConfig
 from .host.core import ClineCore
 from .host.session import Session
@@ -57,6 +58,7 @@ __all__ = [
     "ClineCore",
     "ClineHooksError",
     "Command",
+    "CommandResult",
     "ConfigError",
     "Decision",
     "Event",

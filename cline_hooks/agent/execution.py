@@ -24,6 +24,7 @@ from ..registry.lifetime import Lifetime
 from .state import Run
 
 _MAX_WAITING_UPDATES = 10_000
+_NOT_RUN = ToolResult("(dry run: the tool was not executed)")
 
 
 async def run_tool(tool: Tool, input: Json, context: ToolContext) -> ToolResult:
@@ -118,6 +119,10 @@ class _Progress:
 async def execute_call(run: Run, tool: Tool, call: ToolCall) -> ToolResult:
     """Run one call of `run`, with its updates delivered before the result."""
     agent = run.agent
+    if agent.stand_in is not None and (stand_in := agent.stand_in(call)) is not None:
+        return stand_in
+    if agent.dry_run:
+        return _NOT_RUN
     progress = _Progress(run, call)
     context = ToolContext(
         agent.session_id, run.run_id, call.tool_call_id, agent.workspace_root, run.snapshot, progress.emit

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,10 +15,10 @@ from anyio.abc import TaskGroup
 
 from ..data.calling import call
 from ..data.events import Event, EventType
-from ..data.messages import Message, Part, Role
+from ..data.messages import Message, Part, Role, ToolCall
 from ..data.models import Model
 from ..data.runs import Decision, Snapshot, Usage
-from ..data.tools import ApprovalRequest, Tool, ToolPolicy
+from ..data.tools import ApprovalRequest, Tool, ToolPolicy, ToolResult
 from ..hooks.answers import Answer
 from ..hooks.impls import Impl
 from ..registry.manager import PluginManager
@@ -43,14 +43,26 @@ class Agent:
     parent_agent_id: str | None
     workspace_root: Path | None
     system_prompt: str
-    tools: Mapping[str, Tool]
-    policies: Mapping[str, ToolPolicy]
+    tools: dict[str, Tool]
+    policies: dict[str, ToolPolicy]
     """The host's settled policy for each tool."""
     request_approval: Callable[[ApprovalRequest], Any] | None
     listener: Impl | None
     max_iterations: int | None
     history: tuple[Message, ...]
     steering: list[str]
+    stand_in: Callable[[ToolCall], ToolResult | None] | None
+    """Gives a result in place of running the tool, as a script may."""
+    dry_run: bool
+
+    async def emit(self, event: Event) -> None:
+        """Tell the host's listener, then the plugins."""
+        if (listener := self.listener) is not None:
+            try:
+                await call(listener.function, event)
+            except Exception as error:
+                listener.log(listener.blame(error))
+        await self.manager.hook.on_event(event)
 
 
 def as_listener(function: Callable[[Event], Any] | None) -> Impl | None:
@@ -78,6 +90,7 @@ class Run:
     def __init__(self, agent: Agent) -> None:
         self.agent = agent
         self.hooks = agent.manager.hook
+        self.emit = agent.emit
         self.run_id = new_id("run")
         self.status: Literal["running", "completed", "aborted", "failed"] = "running"
         self.iteration = 0
@@ -130,17 +143,3 @@ class Run:
     async def announce(self, type: EventType) -> None:
         """Emit an event that has no subject."""
         await self.emit(Event(type, self.snapshot))
-
-    async def emit(self, event: Event) -> None:
-        """Tell the host's listener, then the plugins."""
-        if (listener := self.agent.listener) is not None:
-            try:
-                await call(listener.function, event)
-            except Exception as error:
-                listener.log(listener.blame(error))
-        await self.hooks.on_event(event)
-
-    async def record(self, snapshot: Snapshot, decision: Decision) -> None:
-        """Keep a decision for the result, and emit it."""
-        self.decisions.append(decision)
-        await self.emit(Event("hook-decision", snapshot, decision=decision))

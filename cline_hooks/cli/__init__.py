@@ -8,6 +8,8 @@ import click
 
 from ..data.errors import ClineHooksError
 from .demo import demo
+from .fire import fire
+from .order import order
 from .plugin_list import plugin_list
 from .run import run
 from .terminal import Exit, prepare_terminal, show_error
@@ -45,5 +47,5 @@ def plugin() -> None:
     """Look at and manage plugins."""
 
 
-for _command in (demo, run, trust):
+for _command in (demo, fire, order, run, trust):
     main.add_command(_command)

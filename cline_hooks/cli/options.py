@@ -21,10 +21,13 @@ from ..host.session import Session
 from ..loading.paths import bundled
 from ..plugins import workspace_tools
 from ..registry.candidates import Candidate, resolve
+from ..registry.context import ClientInfo, PluginContext
+from ..testing import AsyncHarness
 from .trust import ask_for_trust, cwd_option
 
 T = TypeVar("T")
 
+_CLIENT = ClientInfo("cline-hooks")
 # The workspace tools cap their own output at 48,000 characters; a lower limit would cut what the model asked to read.
 _LIMITS = SafetyLimits(max_result_string_chars=50_000)
 
@@ -41,23 +44,29 @@ class Shared:
     workspace_tools: bool = True
     loop: str = "trio"
 
-    def config(self, **settings: Any) -> SessionConfig:
+    def config(self, *extensions: Any, **settings: Any) -> SessionConfig:
         """The session that these options ask for."""
+        return SessionConfig(extensions=[*self._defaults(), *extensions], **self._settings(), **settings)
+
+    def harness(self) -> AsyncHarness:
+        """The same plugins in a dry session, which has no model and executes no tool."""
+        return AsyncHarness(*self._defaults(), context=PluginContext(client=_CLIENT), dry_run=True, **self._settings())
+
+    def _defaults(self) -> list[Candidate]:
+        wanted = self.workspace_tools and workspace_tools.name not in self.plugins
+        return [attrs.evolve(resolve(workspace_tools), origin="bundled")] if wanted else []
+
+    def _settings(self) -> dict[str, Any]:
         # A path is what the shell completed, so it starts from the shell's directory rather than from --cwd.
         named = [name if name in bundled() else Path(name).expanduser().absolute() for name in self.plugins]
-        defaults: list[Candidate] = []
-        if self.workspace_tools and workspace_tools.name not in named:
-            defaults.append(attrs.evolve(resolve(workspace_tools), origin="bundled"))
-        return SessionConfig(
-            cwd=self.cwd,
-            extensions=defaults,
-            plugin_paths=named,
-            discover=self.discover,
-            trust_workspace=self.trust,
-            strict=self.strict,
-            limits=_LIMITS,
-            **settings,
-        )
+        return {
+            "cwd": self.cwd,
+            "plugin_paths": named,
+            "discover": self.discover,
+            "trust_workspace": self.trust,
+            "strict": self.strict,
+            "limits": _LIMITS,
+        }
 
     def run(self, main: Callable[..., Awaitable[T]], *args: object) -> T:
         """Offer to trust what is new, then run `main` on the chosen event loop."""
@@ -100,7 +109,7 @@ def shared_options(command: Callable[..., T]) -> Callable[..., T]:
 @contextlib.asynccontextmanager
 async def open_session(config: SessionConfig) -> AsyncIterator[Session]:
     """One session, in a host of its own."""
-    async with ClineCore(client="cline-hooks") as host:
+    async with ClineCore(client=_CLIENT) as host:
         yield await host.start(config)
 
 

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
-import logging
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 
 import attrs
@@ -18,14 +16,14 @@ from ..loading.gathering import apply_overrides, find_sources
 from ..loading.importing import Importer
 from ..loading.paths import workspace_sources
 from ..loading.trust import UntrustedWorkspaceError, require_trust
-from ..providers.scripted import ScriptedModel
 from ..registry.candidates import Candidate
 from ..registry.manifest import Manifest
-from ..registry.reports import PluginWarning
+from ..registry.reports import PluginWarning, quietly
+from ..testing.trials import Stage
 from .options import Shared, open_session, shared_options
 from .terminal import Exit, say, show_error, show_table
 
-_STATES = {"duplicate_plugin_override": "replaced", "guard_override_refused": "refused", "model_mismatch": "limited"}
+_STATES = {"duplicate_plugin_override": "replaced", "guard_override_refused": "refused"}
 
 
 @attrs.frozen
@@ -45,7 +43,7 @@ class _Row:
 def plugin_list(shared: Shared, as_json: bool) -> None:
     """Show each plugin's source, capabilities and state, and why it failed if it did."""
     with contextlib.redirect_stdout(sys.stderr):
-        rows, untrusted = shared.run(_survey, shared.config(model=ScriptedModel([]), dry_run=True))
+        rows, untrusted = shared.run(_survey, shared.config(model=Stage(), dry_run=True))
     if as_json:
         click.echo(json.dumps([attrs.asdict(row) for row in rows], indent=2, default=str))
     else:
@@ -76,7 +74,7 @@ async def _survey(config: SessionConfig) -> tuple[list[_Row], UntrustedWorkspace
     sources = find_sources(config.plugin_paths, config.cwd, discover=config.discover, trust_workspace=True)
     held_back = [source for source in workspace_sources(config.cwd) if untrusted and source in sources]
 
-    with contextlib.closing(Importer()) as importer, _quietly():
+    with contextlib.closing(Importer()) as importer, quietly():
         loaded = [importer.load(source) for source in sources if source not in held_back]
         kept, warnings = apply_overrides(config.extensions, loaded)
         lenient = [attrs.evolve(candidate, guard=False, optional=True) for candidate in kept]
@@ -99,16 +97,10 @@ def _row(candidate: Candidate, session: Session, warnings: list[PluginWarning]) 
     manifests = [plugin.manifest for plugin in session.plugins if (plugin.name, plugin.path) == identity]
     manifest = manifests[0] if manifests else getattr(candidate.plugin, "manifest", None)
     declared = manifest.capabilities if isinstance(manifest, Manifest) else ()
+    if isinstance(manifest, Manifest) and state == "active":
+        for noun, ids in ("provider", manifest.provider_ids), ("model", manifest.model_ids):
+            if ids:
+                state = "limited"
+                notes.append(f'Plugin "{candidate.name}" runs only in sessions whose {noun} is {" or ".join(ids)}.')
     capabilities = tuple(map(str, declared)) if isinstance(declared, tuple) else ()
     return _Row(candidate.name, state, candidate.origin, candidate.path, capabilities, candidate.guard, tuple(notes))
-
-
-@contextlib.contextmanager
-def _quietly() -> Iterator[None]:
-    """The listing says everything that the log would."""
-    log = logging.getLogger("cline_hooks")
-    log.disabled = True
-    try:
-        yield
-    finally:
-        log.disabled = False

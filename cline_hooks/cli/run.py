@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import os
 import sys
@@ -14,11 +15,13 @@ import attrs
 import click
 
 from ..data.events import Event
+from ..data.messages import ToolCall
 from ..data.runs import RunResult
 from ..data.tools import ApprovalRequest
 from ..host.config import SessionConfig
 from ..providers.scripted import ScriptedModel
 from .options import Shared, open_session, shared_options
+from .recording import Recorder
 from .rendering import JsonLines, Transcript
 from .terminal import Exit, confirm, is_interactive, say, show_error
 
@@ -39,6 +42,7 @@ _MAX_ITERATIONS = 100
 @click.option("--yes", "-y", is_flag=True, help="Approve every call that needs approval. Guards still apply.")
 @click.option("--json", "as_json", is_flag=True, help="Print one wire event a line.")
 @click.option("--trace", is_flag=True, help="Show every decision of every hook.")
+@click.option("--record", type=click.Path(path_type=Path), metavar="FILE", help="Save the run as a script.")
 @shared_options
 def run(
     shared: Shared,
@@ -51,24 +55,32 @@ def run(
     yes: bool,
     as_json: bool,
     trace: bool,
+    record: Path | None,
 ) -> None:
     """Run an agent on PROMPT, under your plugins. Without PROMPT, a model gets standard input."""
     if (model is None) == (script is None):
         raise click.UsageError("Give either --model PROVIDER:ID or --script FILE.")
     if base_url and not model:
         raise click.UsageError("--base-url goes with --model.")
+    scripted = ScriptedModel(script) if script else None
+    recorders = [Recorder(record)] if record else []
     config = shared.config(
-        model=ScriptedModel(script) if script else model,
+        *recorders,
+        model=scripted or model,
         base_url=base_url,
         system_prompt=system,
         max_iterations=max_iterations or (None if script else _MAX_ITERATIONS),
         on_event=JsonLines(sys.stdout) if as_json else Transcript(trace=trace),
-        request_tool_approval=(lambda request: True) if yes else _ask_for_approval,
+        request_tool_approval=(lambda request: True) if yes else functools.partial(_ask_for_approval, scripted),
     )
     prompt = prompt or ("Follow the script." if script else _piped_prompt())
     # A plugin's `print` must not land between the JSON lines.
-    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
-        result = shared.run(run_once, config, prompt)
+    try:
+        with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+            result = shared.run(run_once, config, prompt)
+    finally:
+        for recorder in recorders:
+            say(f"Recorded in {record}." if recorder.save() else "Nothing was recorded.", "dim", err=True)
     sys.exit(report(result))
 
 
@@ -108,7 +120,9 @@ def _piped_prompt() -> str:
     return prompt
 
 
-async def _ask_for_approval(request: ApprovalRequest) -> bool:
+async def _ask_for_approval(script: ScriptedModel | None, request: ApprovalRequest) -> bool:
+    if script and script.stand_in(ToolCall(request.tool_call_id, request.tool_name)):
+        return True  # The script has the output, so nothing will run.
     if not is_interactive():
         say(f"{request.tool_name} needs approval, and there is no terminal to ask. Pass --yes.", "yellow", err=True)
         return False

@@ -40,6 +40,8 @@ class Impl:
     guard: bool = False
     ignore_errors: bool = False
     shape: Shape = attrs.field(factory=Shape)
+    placement: str | None = None
+    """`tryfirst` or `trylast`, if pluggy was told either."""
     _failures: int = attrs.field(default=0, init=False)
 
     @property

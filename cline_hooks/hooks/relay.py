@@ -32,6 +32,7 @@ class Hooks:
     after_run: Callable[..., Awaitable[None]]
     on_event: Callable[..., Awaitable[None]]
     _wiring: Wiring = attrs.field(repr=False)
+    _impls: Mapping[str, Sequence[Impl]] = attrs.field(repr=False)
 
     async def recheck_tool(
         self, snapshot: Snapshot, tool: Tool, tool_call: ToolCall, earlier: BeforeToolResult | None = None
@@ -52,4 +53,11 @@ def compile_hooks(impls: Mapping[str, Sequence[Impl]], report: Report) -> Hooks:
     wiring = Wiring(report)
     if guards := [impl for impl in impls["before_tool"] if impl.guard]:
         wiring.guards = compile_hook("before_tool", guards, Wiring(report), resumes=True)
-    return Hooks(**{hook: compile_hook(hook, chain, wiring) for hook, chain in impls.items()}, wiring=wiring)
+    return Hooks(
+        **{hook: compile_hook(hook, chain, wiring) for hook, chain in impls.items()}, wiring=wiring, impls=impls
+    )
+
+
+def impls_of(hooks: Hooks) -> Mapping[str, Sequence[Impl]]:
+    """Each hook's implementations in call order, for the tools that show or time them."""
+    return hooks._impls

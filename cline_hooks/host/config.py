@@ -95,7 +95,7 @@ class SessionConfig:
         strict: Refuse to start if a discovered plugin fails.
         tolerate_setup_errors: Leave out any plugin that fails, unless it is a guard.
         plugin_config: Each plugin's `ctx.config`, by name.
-        dry_run: Passed on as `ctx.dry_run`.
+        dry_run: Execute no tool, and set `ctx.dry_run`.
         on_event: The host's own listener, plain or async.
         tool_policies: By tool name, or `"*"` for the rest.
         request_tool_approval: Gets an `ApprovalRequest`, and returns `True` to let the call run.

@@ -16,21 +16,21 @@ from ..agent.loop import Loop
 from ..agent.safety import SafetyBuilder
 from ..agent.state import Agent, Run, as_listener, new_id
 from ..data.errors import ClineHooksError, ConfigError, closest, suggest
+from ..data.events import Event
 from ..data.messages import Message
 from ..data.models import Model
 from ..data.runs import Decision, RunResult, Snapshot
 from ..data.tools import ToolPolicy
-from ..loading.gathering import apply_overrides, find_sources
 from ..loading.importing import Importer
 from ..loading.paths import Source
-from ..loading.trust import require_trust
-from ..registry.candidates import Candidate, resolve
 from ..registry.context import PluginContext, SessionInfo
 from ..registry.lifetime import GRACE_SECONDS, Lifetime
 from ..registry.manager import PluginManager
 from ..registry.reports import PluginFailure, PluginInfo, PluginWarning, warn
+from .commands import CommandResult, run_command
 from .config import SessionConfig
 from .models import built_in_providers, create_model, identify
+from .plugin_set import load_plugins
 from .workspace import check_folder, describe_workspace
 
 MAX_DEPTH = 4
@@ -155,6 +155,12 @@ class Session:
             elif self._closes_after_run:
                 await self.close()
 
+    async def run_command(self, name: str, text: str = "") -> CommandResult:
+        """Call a plugin's slash command with the `text` after its name. Running a `submit_prompt` is up to you."""
+        if self._closed is not None:
+            raise ClineHooksError("This session is closed, and so are its plugins. Start another.")
+        return await run_command(self.plugins, name, text)
+
     def abort(self, reason: str = "The run was aborted.") -> None:
         """End the current run, if there is one. Its `run` call returns an `aborted` result."""
         if self._run is not None:
@@ -198,11 +204,15 @@ class Session:
         parent_agent_id = parent.agent_id if parent else None
         if config.cwd is not None:
             check_folder(config.cwd)
-        candidates, sources = self._load_plugins()
+        importer = self._cleanup.enter_context(contextlib.closing(Importer()))
+        candidates, self._warnings, sources = load_plugins(config, importer, self._owner.sources)
+        workspace = shared.context.workspace_info
+        if workspace is None and config.cwd is not None:
+            workspace = await describe_workspace(config.cwd, shared.git_limiter)
         context = attrs.evolve(
             shared.context,
-            session=SessionInfo(self._id, *identify(config.model), parent_agent_id),
-            workspace_info=await describe_workspace(config.cwd, shared.git_limiter) if config.cwd else None,
+            session=shared.context.session or SessionInfo(self._id, *identify(config.model), parent_agent_id),
+            workspace_info=workspace,
             dry_run=config.dry_run,
             host=_Services(self),
         )
@@ -221,9 +231,10 @@ class Session:
         tools = {tool.name: tool for tool in manager.contributions.tools}
         self._warn_of_misspelt("tool_policies", config.tool_policies.keys() - {"*"}, set(tools))
         self._warn_of_misspelt("plugin_config", set(config.plugin_config), {plugin.name for plugin in candidates})
+        model = await self._open_model(manager)
         self._agent = Agent(
             manager=manager,
-            model=await self._open_model(manager),
+            model=model,
             group=shared.group,
             safety=SafetyBuilder(config.limits),
             session_id=self._id,
@@ -241,35 +252,11 @@ class Session:
             max_iterations=config.max_iterations,
             history=config.initial_messages,
             steering=self._steering,
+            stand_in=getattr(model, "stand_in", None),
+            dry_run=config.dry_run,
         )
         self._children = Sessions(shared, self._agent, self._owner.depth + 1, sources)
         self._cleanup.push_async_callback(self._children.close)
-
-    def _load_plugins(self) -> tuple[list[Candidate], dict[Source, bool]]:
-        config = self._config
-        importer = Importer()
-        self._cleanup.callback(importer.close)
-        loaded = {}
-        for source, was_guard in self._find_sources().items():
-            candidate = importer.load(source)
-            loaded[source] = attrs.evolve(candidate, guard=True) if was_guard else candidate
-        extensions = [resolve(extension) for extension in config.extensions]
-        candidates, self._warnings = apply_overrides(extensions, loaded.values())
-        if config.strict:
-            candidates = [attrs.evolve(candidate, optional=False) for candidate in candidates]
-        return candidates, {source: candidate.guard for source, candidate in loaded.items()}
-
-    def _find_sources(self) -> Mapping[Source, bool]:
-        config, inherited = self._config, self._owner.sources
-        if inherited is None:
-            found = find_sources(
-                config.plugin_paths, config.cwd, discover=config.discover, trust_workspace=config.trust_workspace
-            )
-            return dict.fromkeys(found, False)
-        # A sub-agent does not search again, since the agent may have added a file or removed a guard meanwhile.
-        if config.cwd and not config.trust_workspace and any(source.origin == "workspace" for source in inherited):
-            require_trust(config.cwd)
-        return inherited
 
     async def _open_model(self, manager: PluginManager) -> Model:
         config = self._config
@@ -291,7 +278,13 @@ class Session:
 
     async def _record(self, snapshot: Snapshot, decision: Decision) -> None:
         if self._run is not None:
-            await self._run.record(snapshot, decision)
+            self._run.decisions.append(decision)
+        await self._agent.emit(Event("hook-decision", snapshot, decision=decision))
+
+
+def agent_of(session: Session) -> Agent:
+    """A session's insides, for the testing kit."""
+    return session._agent
 
 
 @attrs.frozen

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import attrs
 
@@ -15,18 +15,31 @@ from ..data.frozen import EMPTY, Json, freeze
 from ..data.messages import ToolCall
 from ..data.models import Chunk, Finish, FinishReason, ModelRequest, ReasoningDelta, TextDelta
 from ..data.runs import Usage
+from ..data.tools import ToolResult
 from ..data.wire import from_wire
 
+NO_OUTPUT: Any = object()  # None will not do: a tool may return null.
 _EXAMPLE = '{"text": "...", "toolCalls": [{"name": "...", "input": {}}]}'
+
+
+def _freeze_output(output: object) -> Json:
+    return output if output is NO_OUTPUT else freeze(output)
 
 
 @attrs.frozen
 class ScriptedCall:
-    """A tool call in a script."""
+    """A tool call in a script. If it has an `output`, that stands in for running the tool."""
 
     name: str
     input: Json = attrs.field(default=EMPTY, converter=freeze)
     id: str | None = None
+    output: Json = attrs.field(default=NO_OUTPUT, converter=_freeze_output)
+    is_error: bool = attrs.field(default=False)
+
+    @is_error.validator
+    def _has_output(self, field: object, is_error: bool) -> None:
+        if is_error and self.output is NO_OUTPUT:
+            raise WireError('"isError" needs an "output", or the tool would really run. Add one.')
 
 
 @attrs.frozen
@@ -39,6 +52,9 @@ class Turn:
     usage: Usage | None = None
     finish_reason: FinishReason | None = None
     error: str | None = None
+
+
+Script: TypeAlias = Iterable[Mapping[str, Any] | Turn] | str | os.PathLike[str]
 
 
 def read_turn(data: object, where: str) -> Turn:
@@ -68,24 +84,44 @@ def read_script(path: Path) -> list[Turn]:
     return turns
 
 
+def read_turns(script: Script) -> list[Turn]:
+    """Read a script in any of its forms."""
+    if isinstance(script, str | os.PathLike):
+        return read_script(Path(script))
+    return [
+        turn if isinstance(turn, Turn) else read_turn(turn, f"Turn {number} of the script")
+        for number, turn in enumerate(script, 1)
+    ]
+
+
 class ScriptedModel:
     """Answers each request with the next of `turns`, and keeps what it was asked in `requests`.
 
     A turn is a dict with any of `text` (a string, or a list of deltas), `reasoning`, `toolCalls` (each with `name`,
     and optionally `input` and `id`), `usage`, `finishReason` and `error`. `turns` may also be a script file's path.
+    A call with an `output`, and optionally `isError`, passes through every hook, but its tool does not run.
     """
 
     provider_id = "scripted"
     model_id = "script"
 
-    def __init__(self, turns: Iterable[Mapping[str, Any] | Turn] | str | os.PathLike[str]) -> None:
-        if isinstance(turns, str | os.PathLike):
-            turns = read_script(Path(turns))
+    def __init__(self, turns: Script) -> None:
         self.requests: list[ModelRequest] = []
-        self._replies = [
-            list(_chunks(read_turn(turn, f"Turn {number} of the script"), number))
-            for number, turn in enumerate(turns, 1)
-        ]
+        self._replies: list[list[Chunk | str]] = []
+        self._outputs: dict[tuple[int, str], ToolResult] = {}
+        for number, turn in enumerate(read_turns(turns), 1):
+            calls = []
+            for index, call in enumerate(turn.tool_calls, 1):
+                calls.append(ToolCall(call.id or f"call_{number}_{index}", call.name, call.input))
+                if call.output is not NO_OUTPUT:
+                    self._outputs[number, calls[-1].tool_call_id] = ToolResult(call.output, call.is_error)
+            if len({call.tool_call_id for call in calls}) < len(calls) and self._outputs:
+                raise WireError(f"Turn {number} of the script has two calls with one id. Give each its own.")
+            self._replies.append(list(_chunks(turn, calls)))
+
+    def stand_in(self, call: ToolCall) -> ToolResult | None:
+        """The output that the script gives for a call of the current turn, if it gives one."""
+        return self._outputs.get((len(self.requests), call.tool_call_id))
 
     async def stream(self, request: ModelRequest) -> AsyncIterator[Chunk]:
         """Yield the next turn."""
@@ -101,12 +137,11 @@ class ScriptedModel:
             yield chunk
 
 
-def _chunks(turn: Turn, number: int) -> Iterator[Chunk | str]:
+def _chunks(turn: Turn, calls: list[ToolCall]) -> Iterator[Chunk | str]:
     """The turn's chunks, ending in a `Finish` or the text of its error."""
     yield from map(ReasoningDelta, turn.reasoning)
     yield from map(TextDelta, turn.text)
-    for index, call in enumerate(turn.tool_calls, 1):
-        yield ToolCall(call.id or f"call_{number}_{index}", call.name, call.input)
+    yield from calls
     if turn.usage is not None:
         yield turn.usage
     yield turn.error or Finish(turn.finish_reason or ("tool-calls" if turn.tool_calls else "stop"))

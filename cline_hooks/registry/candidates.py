@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeAlias
 import attrs
 
 from ..data.errors import FAILURES, ManifestError, PluginError, describe, locate
+from .manifest import Manifest
 
 Origin: TypeAlias = Literal["object", "bundled", "path", "user", "workspace"]
 
@@ -30,6 +31,8 @@ class Candidate:
     optional: bool = False
     guard: bool = False
     error: PluginError | None = None
+    manifest: Manifest | None = None
+    """Used in place of the plugin's own, to try out a mend."""
     module: ModuleType | None = None
     """The module that exported the plugin, if it is not the plugin itself."""
 

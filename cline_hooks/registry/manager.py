@@ -231,7 +231,14 @@ class PluginManager:
         self._hooks = compile_hooks(order, self._report)
         self._contributions = merge([hosts, *ready.values()])
         self._plugins = tuple(
-            PluginInfo(plugin.name, plugin.manifest, made, plugin.candidate.path, plugin.candidate.origin)
+            PluginInfo(
+                plugin.name,
+                plugin.manifest,
+                made,
+                plugin.candidate.path,
+                plugin.candidate.origin,
+                plugin.candidate.plugin,
+            )
             for plugin, made in ready.items()
         )
         for plugin, made in ready.items():

@@ -97,6 +97,7 @@ def call_order(plugins: Sequence[Valid], manager: pluggy.PluginManager) -> dict[
             plugin = by_name[entry.plugin_name]
             shape = next(found.shape for found in plugin.hookimpls.values() if found.function is entry.function)
             impls.append(plugin.impl(hook, entry.function, shape))
+            impls[-1].placement = "trylast" if entry.trylast else "tryfirst" if entry.tryfirst else None
         order[hook] = sorted(impls, key=lambda impl: not stands_outside(impl))
     for earlier, later, asker in constraints(plugins):
         for impls in order.values():

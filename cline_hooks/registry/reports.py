@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import attrs
 
@@ -17,13 +20,14 @@ log = logging.getLogger("cline_hooks")
 
 @attrs.frozen
 class PluginInfo:
-    """An active plugin."""
+    """An active plugin. `plugin` is the module or instance itself."""
 
     name: str
     manifest: Manifest
     contributions: Contributions
     path: Path | None = None
     origin: Origin = "object"
+    plugin: Any = attrs.field(default=None, repr=False)
 
 
 @attrs.frozen
@@ -62,3 +66,13 @@ def warn(type: str, name: str, problem: str, path: Path | None = None) -> Plugin
     warning = PluginWarning(type, name, f'Plugin "{name}": {problem}', path)
     log.warning("%s [%s]", warning.message, type)
     return warning
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """Switch off our own log, but not the plugins', for a tool that reports the same things better."""
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        yield
+    finally:
+        log.disabled = was_disabled

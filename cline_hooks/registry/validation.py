@@ -18,6 +18,9 @@ from .context import SessionInfo
 from .hookimpls import Hookimpl, find_hookimpls
 from .manifest import Manifest, manifest_problems
 
+ANY_PROVIDER = "*"
+"""The provider of a session that only exercises plugins, and so leaves none out for being meant for another."""
+
 
 @attrs.frozen(eq=False)
 class Valid:
@@ -40,7 +43,7 @@ class Valid:
 
     def mismatch(self, session: SessionInfo | None) -> str | None:
         """Why the manifest's `provider_ids` or `model_ids` rule out `session`, if they do."""
-        if session is not None:
+        if session is not None and session.provider_id != ANY_PROVIDER:
             for noun, wanted, actual in (
                 ("provider", self.manifest.provider_ids, session.provider_id),
                 ("model", self.manifest.model_ids, session.model_id),
@@ -73,7 +76,7 @@ def validate(candidate: Candidate, parser: pluggy.PluginManager) -> Valid:
 
 
 def _manifest(candidate: Candidate) -> Manifest:
-    manifest = getattr(candidate.plugin, "manifest", None)
+    manifest = candidate.manifest or getattr(candidate.plugin, "manifest", None)
     try:
         if isinstance(manifest, Mapping):
             # Missing or malformed capabilities get the same message as in a `Manifest`.

@@ -1,0 +1,108 @@
+"""`cline-hooks fire`."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import click
+
+from ..data.errors import HookError, suggest
+from ..data.files import parse_json
+from ..data.runs import Decision
+from ..data.wire import to_wire
+from ..hooks.impls import Impl
+from ..hooks.relay import impls_of
+from ..host.session import agent_of
+from .options import Shared, shared_options
+from .rendering import describe_decision
+from .terminal import Exit, say, show_error, show_table
+
+
+@attrs.frozen
+class _Fired:
+    impls: Sequence[Impl]
+    decisions: list[Decision]
+    answer: Any
+    error: HookError | None
+
+
+@click.command()
+@click.argument("hook")
+@click.option("--tool", metavar="NAME", help="The tool that is called, for before_tool and after_tool.")
+@click.option("--input", metavar="JSON", help="The call's input.")
+@click.option("--output", metavar="TEXT_OR_JSON", help="The tool's output, for after_tool.")
+@click.option("--prompt", metavar="TEXT", help="The user's message.")
+@click.option("--text", metavar="TEXT", help="The model's reply, for after_model.")
+@click.option("--event", metavar="TYPE", help="The event's type, for on_event.")
+@click.option("--json", "as_json", is_flag=True, help="Print the decisions and the answer as one JSON object.")
+@shared_options
+def fire(shared: Shared, hook: str, as_json: bool, **options: str | None) -> None:
+    """Fire one HOOK, with no model and no tool run. Exits with 3 on a stop or a skip."""
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    if "input" in given:
+        given["input"] = parse_json(given["input"], "--input")
+    if given.get("output", "").lstrip().startswith(("{", "[", '"')):
+        given["output"] = parse_json(given["output"], "--output")
+    with contextlib.redirect_stdout(sys.stderr):
+        fired = shared.run(_fire, shared, hook, given)
+
+    answer = fired.answer and {key: value for key, value in to_wire(fired.answer).items() if key != "decisions"}
+    if as_json:
+        click.echo(json.dumps({"decisions": to_wire(fired.decisions), "answer": answer, "error": to_wire(fired.error)}))
+    elif not fired.impls:
+        say(f"No plugin implements {hook}.")
+    else:
+        show_table(["Plugin", "Decision"], _rows(fired))
+        if fired.error is None:
+            shown = answer and {key: value for key, value in answer.items() if value is not False and value != []}
+            say(f"\nCombined answer: {'none' if answer is None else json.dumps(shown, ensure_ascii=False)}", "bold")
+    if fired.error is not None:
+        show_error(fired.error)
+        sys.exit(Exit.FAILED)
+    sys.exit(Exit.STOPPED if fired.answer and fired.answer.decided_by else Exit.COMPLETED)
+
+
+async def _fire(shared: Shared, hook: str, given: dict[str, Any]) -> _Fired:
+    async with shared.harness() as harness:
+        agent = agent_of(harness.session)
+        if (tool := given.get("tool")) and tool not in agent.tools:
+            say(f'No plugin provides "{tool}", so a stand-in is used. {suggest(tool, agent.tools)}', "yellow", err=True)
+        answer = error = None
+        try:
+            answer = await harness.fire(hook, **given)
+        except HookError as failure:
+            error = failure
+        decisions = [event.decision for event in harness.events if event.decision]
+        return _Fired(impls_of(agent.manager.hook)[hook], decisions, answer, error)
+
+
+def _rows(fired: _Fired) -> list[tuple[str, str]]:
+    plugins = list(dict.fromkeys(impl.plugin for impl in fired.impls))
+    rows = []
+    for position, plugin in enumerate(plugins):
+        said = [describe_decision(decision)[0] for decision in fired.decisions if decision.plugin == plugin]
+        rows.append(
+            (
+                plugin,
+                "; then ".join(said) or ("no answer" if position <= _last_reached(fired, plugins) else "not reached"),
+            )
+        )
+    return rows
+
+
+def _last_reached(fired: _Fired, plugins: list[str]) -> int:
+    """The position at which the chain ended. A guard's later check, or a wrapper's answer, comes after its end."""
+    wrappers = {impl.plugin for impl in fired.impls if impl.shape.is_wrapper}
+    rewritten = False
+    guards = {impl.plugin for impl in fired.impls if impl.guard}
+    for decision in fired.decisions:
+        comes_later = decision.plugin in wrappers or (rewritten and decision.plugin in guards)
+        if decision.verdict in ("skip", "stop", "error") and not comes_later:
+            return plugins.index(decision.plugin)
+        rewritten = rewritten or "input" in decision.changed
+    return len(plugins)

@@ -1,0 +1,93 @@
+"""`cline-hooks order`."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import click
+
+from ..hooks.impls import Impl
+from ..hooks.relay import impls_of
+from ..host.session import agent_of
+from ..loading.paths import Source
+from ..loading.recipes import Recipe
+from ..providers.scripted import read_script
+from ..registry.ordering import stands_outside
+from ..registry.reports import PluginInfo
+from ..testing import OrderError, check_order
+from .options import Shared, shared_options
+from .terminal import Exit, say, show_error, show_table
+
+
+@click.command()
+@click.option("--check", is_flag=True, help="Search for an order that changes the outcome of --script.")
+@click.option("--script", type=click.Path(path_type=Path), metavar="FILE", help="The script to play. No tool runs.")
+@click.option("--samples", type=click.IntRange(2), default=300, help="Orders to try when there are over 720.")
+@shared_options
+def order(shared: Shared, check: bool, script: Path | None, samples: int) -> None:
+    """Show who runs when for each hook, and why. With --check, exit with 1 if the order matters."""
+    if check != (script is not None):
+        raise click.UsageError("--check and --script FILE go together.")
+    turns = read_script(script) if script else None
+    with contextlib.redirect_stdout(sys.stderr):
+        plugins, impls = shared.run(_survey, shared)
+    if turns is None:
+        if rows := list(_rows(plugins, impls)):
+            show_table(["Hook", "#", "Plugin", "Why"], rows)
+        else:
+            say("No plugin has a hook or a message builder.")
+        return
+
+    recipes = [Recipe(Source(info.path, info.origin) if info.path else info.plugin) for info in plugins]
+    # Whatever the plugins print or log, they would repeat in every trial.
+    logging.getLogger("cline_hooks").setLevel(logging.CRITICAL)
+    try:
+        with Path(os.devnull).open("w") as nowhere, contextlib.redirect_stdout(nowhere):
+            report = check_order(recipes, turns, samples=samples, cwd=shared.cwd, loop=shared.loop)
+    except OrderError as error:
+        say(error)
+        sys.exit(Exit.FAILED)
+    say(f"The outcome is the same in every order tried. {report}", "green")
+    assert report.first is not None
+    say(f"In each, the run {report.first.status}, and {len(report.first.executed)} of its calls got through.")
+    if report.first.result.error is not None:
+        show_error(report.first.result.error)
+
+
+async def _survey(shared: Shared) -> tuple[Sequence[PluginInfo], Mapping[str, Sequence[Impl]]]:
+    async with shared.harness() as harness:
+        return harness.session.plugins, impls_of(agent_of(harness.session).manager.hook)
+
+
+def _rows(plugins: Sequence[PluginInfo], impls: Mapping[str, Sequence[Impl]]) -> Iterator[tuple[object, ...]]:
+    for hook, chain in impls.items():
+        present = [plugin for plugin in plugins if any(impl.plugin == plugin.name for impl in chain)]
+        for number, impl in enumerate(chain, 1):
+            yield hook, number, impl.plugin, "; ".join([*_marks(impl), *_ties(impl.plugin, present)]) or "load order"
+    builders = [plugin for plugin in plugins if plugin.contributions.message_builders]
+    for number, plugin in enumerate(builders, 1):
+        yield "message builders", number, plugin.name, "; ".join(_ties(plugin.name, builders)) or "load order"
+
+
+def _marks(impl: Impl) -> Iterator[str]:
+    if stands_outside(impl):
+        yield "guard: runs first" + (", and again after any rewrite" if impl.hook == "before_tool" else "")
+    if impl.shape.is_wrapper:
+        yield "wrapper: around those below"
+    if impl.placement:
+        yield impl.placement
+
+
+def _ties(name: str, plugins: Sequence[PluginInfo]) -> Iterator[str]:
+    """The constraints between this plugin and the others, whichever manifest has them."""
+    own = next(plugin.manifest for plugin in plugins if plugin.name == name)
+    for other in plugins:
+        if other.name in own.before or name in other.manifest.after:
+            yield f"before {other.name}"
+        if other.name in own.after or name in other.manifest.before:
+            yield f"after {other.name}"

@@ -1,0 +1,53 @@
+"""Slash commands."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import attrs
+
+from ..data.calling import call, source_of
+from ..data.errors import FAILURES, ConfigError, PluginError, WireError, describe, locate, suggest
+from ..data.wire import from_wire
+from ..registry.contributions import command_name
+from ..registry.reports import PluginInfo
+
+
+def _trimmed(text: str | None) -> str | None:
+    if not isinstance(text, str | None):
+        raise WireError(f"expected a string, not {type(text).__name__}")
+    return (text or "").strip() or None
+
+
+@attrs.frozen
+class CommandResult:
+    """What a command gives back: a `reply` for the user, and a prompt to submit to the agent after it.
+
+    A handler may return this, a dict of its fields, a string (the reply) or `None`. Blank text counts as none.
+    """
+
+    reply: str | None = attrs.field(default=None, converter=_trimmed)
+    submit_prompt: str | None = attrs.field(default=None, converter=_trimmed)
+
+
+def read_command_result(answer: object) -> CommandResult:
+    """A handler's answer in any of its forms."""
+    return CommandResult(answer) if isinstance(answer, str | None) else from_wire(answer, CommandResult)
+
+
+async def run_command(plugins: Sequence[PluginInfo], name: str, text: str) -> CommandResult:
+    """Call the command `name`. Raises `ConfigError` if there is none, and `PluginError` if it fails."""
+    commands = {command.name: (plugin, command) for plugin in plugins for command in plugin.contributions.commands}
+    name = command_name(name)
+    if name not in commands:
+        raise ConfigError(f"There is no command /{name}. {suggest(f'/{name}', [f'/{known}' for known in commands])}")
+    plugin, command = commands[name]
+    try:
+        answer = await call(command.handler, text.strip())
+    except FAILURES as error:
+        raise PluginError(f"/{name} raised {describe(error)}", plugin.name, locate(error, plugin.path)) from error
+    try:
+        return read_command_result(answer)
+    except WireError as error:
+        problem = f"/{name} must return a string, None or CommandResult(reply, submit_prompt): {error}"
+        raise PluginError(problem, plugin.name, source_of(command.handler)) from None

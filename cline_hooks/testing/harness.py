@@ -1,0 +1,218 @@
+"""Tests plugins in a real session, with no model and no network."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import weakref
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, Self, TypeVar, cast
+
+import anyio.from_thread
+import attrs
+
+from ..agent.calls import host_policy
+from ..agent.execution import run_tool
+from ..data.errors import ClineHooksError, ConfigError, suggest
+from ..data.events import Event
+from ..data.frozen import freeze
+from ..data.messages import Message
+from ..data.tools import Tool, ToolContext, ToolResult
+from ..host.commands import CommandResult
+from ..host.config import SessionConfig
+from ..host.core import ClineCore
+from ..host.session import Session, agent_of
+from ..loading.recipes import recipes_for
+from ..providers.scripted import Script
+from ..registry.context import PluginContext
+from ..registry.contributions import Contributions, merge
+from .arguments import hook_arguments
+from .stand_ins import stand_in_tool
+from .trials import Stage, Trial, closed_script
+
+T = TypeVar("T")
+
+
+class _Host(ClineCore):
+    """A host whose plugins see a context of the test's choosing."""
+
+    def __init__(self, context: PluginContext) -> None:
+        super().__init__()
+        self._context = context
+
+
+class _View:
+    """What both harnesses show without having to wait."""
+
+    session: Session
+    events: list[Event]
+    """Every event so far."""
+    updates: list[Any]
+    """The progress updates of the latest `call_tool`."""
+
+    @property
+    def plugins(self) -> dict[str, Any]:
+        """The live plugin objects by name, in order."""
+        return {info.name: info.plugin for info in self.session.plugins}
+
+    @property
+    def contributions(self) -> Contributions:
+        """What the plugins registered: `tools`, `commands`, `rules` and so on."""
+        return merge(info.contributions for info in self.session.plugins)
+
+    @property
+    def steered(self) -> tuple[str, ...]:
+        """The texts from `ctx.steer` that wait for the next model request."""
+        return tuple(agent_of(self.session).steering)
+
+
+class AsyncHarness(_View):
+    """`async with AsyncHarness(plugin) as harness:` sets plugins up in a session on the test's own event loop.
+
+    A plugin is a class, factory, instance, module, path or bundled name. `context` chooses what `setup` sees, and
+    `config` becomes every plugin's `ctx.config`. Other settings are `SessionConfig`'s, such as `cwd` and `tools`.
+    Calls that need approval get it, unless you pass `request_tool_approval`.
+    """
+
+    def __init__(
+        self,
+        *plugins: Any,
+        context: PluginContext | None = None,
+        config: Mapping[str, Any] | None = None,
+        **settings: Any,
+    ) -> None:
+        self.events, self.updates = [], []
+        self._context = context or PluginContext()
+        if config is not None:
+            self._context = attrs.evolve(self._context, config=config)
+        self._stage = Stage()
+        self._stack = contextlib.AsyncExitStack()
+        defaults: dict[str, Any] = {"request_tool_approval": lambda request: True, "dry_run": self._context.dry_run}
+        self._config = SessionConfig(
+            model=self._stage, extensions=recipes_for(plugins), on_event=self.events.append, **defaults | settings
+        )
+
+    async def __aenter__(self) -> Self:
+        async with contextlib.AsyncExitStack() as stack:
+            host = await stack.enter_async_context(_Host(self._context))
+            self.session = await host.start(self._config)
+            self._stack = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._stack.aclose()
+
+    async def fire(self, hook: str, /, **given: Any) -> Any:
+        """Dispatch one hook, and return the combined answer or `None`. A failure raises `HookError`.
+
+        Give any of the hook's own arguments; the rest get defaults. `tool` may be a name, and `event` a type. The
+        shorthands are `prompt` or `messages`; `tools` for `before_model`; `text` for `after_model`; and `output` and
+        `is_error` for `after_tool`.
+        """
+        agent = agent_of(self.session)
+        arguments = hook_arguments(hook, given, agent.tools, lambda name: agent.tools.get(name) or stand_in_tool(name))
+        return await getattr(agent.manager.hook, hook)(**arguments)
+
+    async def call_tool(self, name: str, input: Mapping[str, Any] | None = None, /, **fields: Any) -> ToolResult:
+        """Check the input, given as a dict or as keywords, and really run the tool. No hook fires."""
+        agent = agent_of(self.session)
+        if name not in agent.tools:
+            raise ConfigError(f'There is no tool "{name}". {suggest(name, agent.tools)}')
+        tool, given = agent.tools[name], freeze({**(input or {}), **fields})
+        if problem := tool.check_input(given):
+            raise ConfigError(f'The input does not fit the schema of "{name}": {problem}')
+        self.updates.clear()
+        context = ToolContext(agent.session_id, "run", "call_1", agent.workspace_root, emit_update=self.updates.append)
+        return await run_tool(tool, given, context)
+
+    async def run_command(self, name: str, text: str = "") -> CommandResult:
+        """Call a slash command."""
+        return await self.session.run_command(name, text)
+
+    async def run(self, script: Script, prompt: str | Message = "Follow the script.") -> Trial:
+        """Play a script, as `ScriptedModel` takes it, through the real loop. A last reply is added if it has none.
+
+        A call runs its tool unless it has an `"output"`. A tool that nobody provides gets a stand-in that does nothing.
+        """
+        turns = closed_script(script)
+        for name in dict.fromkeys(call.name for turn in turns for call in turn.tool_calls):
+            self._offer(name)
+        self._stage.play(turns)
+        first_event = len(self.events)
+        result = await self.session.run(prompt)
+        requests, events = tuple(self._stage.script.requests), tuple(self.events[first_event:])
+        return Trial(result, tuple(self._stage.executed), requests, events, self.plugins)
+
+    def _offer(self, name: str) -> None:
+        agent = agent_of(self.session)
+        if name not in agent.tools and self._config.enable_tools:
+            tool: Tool = stand_in_tool(name)
+            agent.tools[name], agent.policies[name] = tool, host_policy(tool, self._config.tool_policies)
+
+
+class Harness(_View):
+    """An `AsyncHarness` whose methods need no `await`. It works in plain and async tests alike.
+
+    The plugins are set up at once, on an event `loop` (`"trio"` or `"asyncio"`) in a thread of its own. `close`, or
+    leaving a `with` block, disposes of them.
+    """
+
+    def __init__(self, *plugins: Any, loop: str = "trio", **settings: Any) -> None:
+        self._inner = AsyncHarness(*plugins, **settings)
+        with contextlib.ExitStack() as stack:
+            self._portal = stack.enter_context(anyio.from_thread.start_blocking_portal(loop))
+            stack.enter_context(self._portal.wrap_async_context_manager(self._inner))
+            self._close = weakref.finalize(self, stack.pop_all().close)
+        self.session, self.events, self.updates = self._inner.session, self._inner.events, self._inner.updates
+
+    def fire(self, hook: str, /, **given: Any) -> Any:
+        """See `AsyncHarness.fire`."""
+        return self._call(functools.partial(self._inner.fire, hook, **given))
+
+    def call_tool(self, name: str, input: Mapping[str, Any] | None = None, /, **fields: Any) -> ToolResult:
+        """See `AsyncHarness.call_tool`."""
+        return self._call(functools.partial(self._inner.call_tool, name, input, **fields))
+
+    def run_command(self, name: str, text: str = "") -> CommandResult:
+        """See `AsyncHarness.run_command`."""
+        return self._call(functools.partial(self._inner.run_command, name, text))
+
+    def run(self, script: Script, prompt: str | Message = "Follow the script.") -> Trial:
+        """See `AsyncHarness.run`."""
+        return self._call(functools.partial(self._inner.run, script, prompt))
+
+    def close(self) -> None:
+        """End the session. It is safe to call twice."""
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _call(self, step: Callable[[], Awaitable[T]]) -> T:
+        if not self._close.alive:
+            raise ClineHooksError("This harness is closed. Make another.")
+        return run_on(self._portal, step)
+
+
+def run_on(portal: anyio.from_thread.BlockingPortal, step: Callable[[], Awaitable[T]]) -> T:
+    """Wait for `step` on the portal's loop. What it raises, `pytest.fail` included, is raised here instead."""
+
+    async def carry() -> tuple[Any, BaseException | None]:
+        try:
+            return await step(), None
+        except anyio.get_cancelled_exc_class():
+            raise
+        except BaseException as error:
+            return None, error
+
+    future = portal.start_task_soon(carry)
+    try:
+        value, error = future.result()
+    finally:
+        future.cancel()  # After a Ctrl-C, the step must not hold up the clean-up.
+    if error is not None:
+        raise error
+    return cast(T, value)

@@ -1,0 +1,128 @@
+"""Runs one set of plugins in many orders, and shrinks a pair of orders that disagree."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import anyio.from_thread
+import attrs
+
+from ..data.errors import ConfigError, PluginError
+from ..data.tools import Tool
+from ..hooks.relay import impls_of
+from ..host.session import agent_of
+from ..host.workspace import describe_workspace
+from ..loading.paths import Source
+from ..loading.recipes import Recipe, recipes_for
+from ..providers.scripted import Turn
+from ..registry.context import PluginContext
+from ..registry.manifest import Manifest
+from ..registry.reports import quietly
+from .harness import AsyncHarness, run_on
+from .orders import Constraints, Order
+from .trials import Trial
+
+_MOST_TO_SUBDIVIDE = 8
+
+
+class Search:
+    """Makes the plugins afresh for each trial. `movable` are those whose place can matter; the rest load first."""
+
+    def __init__(self, plugins: Iterable[Any], portal: anyio.from_thread.BlockingPortal, settings: dict[str, Any]):
+        self._recipes = [_fresh(recipe) for recipe in recipes_for(plugins)]
+        self._portal = portal
+        self._settings = {"dry_run": True, **settings}
+        self.constraints = Constraints.of(self._recipes)
+        self.movable: Order = ()
+        self.tools: list[Tool] = []
+        run_on(portal, self._survey)
+        self._fixed = tuple(index for index in range(len(self._recipes)) if index not in self.movable)
+
+    def names(self, order: Order) -> tuple[str, ...]:
+        """The plugins of `order`, by name."""
+        return tuple(self.constraints.names[index] for index in order)
+
+    def trial(self, order: Order, script: list[Turn], manifests: Mapping[int, Manifest] | None = None) -> Trial:
+        """Play `script` to the plugins of `order`, some of them perhaps under other `manifests`."""
+        changed = {index: attrs.evolve(self._recipes[index], manifest=new) for index, new in (manifests or {}).items()}
+        recipes = [changed.get(index, self._recipes[index]) for index in self._fixed + order]
+
+        async def play() -> Trial:
+            async with AsyncHarness(*recipes, **self._settings) as harness:
+                return await harness.run(script)
+
+        try:
+            with quietly():  # A plugin's ignored failure would be logged once for every order.
+                return run_on(self._portal, play)
+        except PluginError as error:
+            error.add_note(f"The load order was: {', '.join(self.names(order))}.")
+            raise
+
+    async def _survey(self) -> None:
+        async with AsyncHarness(*self._recipes, **self._settings) as harness:
+            agent = agent_of(harness.session)
+            self.tools = list(agent.tools.values())
+            active = {impl.plugin for impls in impls_of(agent.manager.hook).values() for impl in impls}
+            active |= {info.name for info in harness.session.plugins if info.contributions.message_builders}
+        bound = set(itertools.chain.from_iterable(self.constraints.edges))
+        self.movable = tuple(i for i, name in enumerate(self.constraints.names) if name in active or i in bound)
+        context = self._settings.get("context") or PluginContext()
+        if agent.workspace_root is not None and context.workspace_info is None:
+            # Asking git takes longer than a trial.
+            info = await describe_workspace(agent.workspace_root, anyio.CapacityLimiter(1))
+            self._settings["context"] = attrs.evolve(context, workspace_info=info)
+
+
+@contextlib.contextmanager
+def open_search(plugins: Iterable[Any], settings: dict[str, Any]) -> Iterator[Search]:
+    """A search on an event loop of its own, so that it works the same from plain and async tests."""
+    if isinstance(plugins, str | Path):
+        plugins = [plugins]
+    with anyio.from_thread.start_blocking_portal(settings.pop("loop", "trio")) as portal:
+        yield Search(plugins, portal, settings)
+
+
+def shrink(first: Order, second: Order, disagree: Callable[[Order, Order], bool]) -> tuple[Order, Order]:
+    """The two orders with as few plugins as still `disagree`."""
+
+    def without(keep: Iterable[int]) -> tuple[Order, Order]:
+        kept = set(keep)
+        return tuple(i for i in first if i in kept), tuple(i for i in second if i in kept)
+
+    def still_disagree(keep: Iterable[int]) -> bool:
+        a, b = without(keep)
+        try:
+            return a != b and disagree(a, b)
+        except Exception:
+            return False  # The user's own check needs one of the plugins that were left out.
+
+    kept = list(first)
+    while True:
+        size = len(kept)
+        for plugin in list(kept):
+            if still_disagree(rest := [other for other in kept if other != plugin]):
+                kept = rest
+        if len(kept) == size:
+            break
+    # Two plugins may cancel each other out, so that neither can go alone.
+    sizes = range(2, len(kept) - 1) if len(kept) <= _MOST_TO_SUBDIVIDE else ()
+    subsets = (subset for size in sizes for subset in itertools.combinations(kept, size))
+    return without(next(filter(still_disagree, subsets), kept))
+
+
+def _fresh(recipe: Recipe) -> Recipe:
+    target = recipe.target
+    if isinstance(target, Source) or inspect.isclass(target) or recipe.is_factory:
+        return recipe
+    if inspect.ismodule(target) and target.__file__:
+        file = Path(target.__file__)
+        return Recipe(Source(file.parent if file.name == "__init__.py" else file, "path"))
+    raise ConfigError(
+        f"The plugin {getattr(target, 'name', target)!r} is an instance, so its state would carry over between trials. "
+        "Pass its class, its path, or a function that makes one."
+    )

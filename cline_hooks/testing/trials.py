@@ -1,0 +1,72 @@
+"""One scripted run, and the model that plays it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import AsyncIterator, Mapping
+from typing import Any
+
+import attrs
+
+from ..data.events import Event
+from ..data.messages import ToolCall
+from ..data.models import Chunk, ModelRequest
+from ..data.runs import RunResult, RunStatus
+from ..data.tools import ToolResult
+from ..data.wire import to_wire
+from ..providers.scripted import Script, ScriptedModel, Turn, read_turns
+from ..registry.validation import ANY_PROVIDER
+
+
+@attrs.frozen
+class Trial:
+    """What happened in one scripted run.
+
+    `executed` has each call that reached its tool, or its stand-in, with the input that the tool got. `plugins` has
+    the live plugin objects by name, in the order that they ran.
+    """
+
+    result: RunResult
+    executed: tuple[ToolCall, ...]
+    requests: tuple[ModelRequest, ...] = attrs.field(repr=False)
+    events: tuple[Event, ...] = attrs.field(repr=False)
+    plugins: Mapping[str, Any] = attrs.field(repr=lambda plugins: repr(list(plugins)))
+
+    @property
+    def status(self) -> RunStatus:
+        """How the run ended."""
+        return self.result.status
+
+    @property
+    def sent(self) -> str:
+        """Every request to the model as JSON text, to search for what must not be there."""
+        return json.dumps(to_wire(self.requests), ensure_ascii=False)
+
+
+def closed_script(script: Script) -> list[Turn]:
+    """The script's turns, with a last reply added if it ends on tool calls."""
+    turns = read_turns(script)
+    return turns if turns and not turns[-1].tool_calls else [*turns, Turn(text=("Done.",))]
+
+
+class Stage:
+    """The model of a harness. It plays whichever script is current, and notes the calls that get through."""
+
+    provider_id = model_id = ANY_PROVIDER
+
+    def __init__(self) -> None:
+        self.play([])
+
+    def play(self, turns: list[Turn]) -> None:
+        """Start on another script."""
+        self.script = ScriptedModel(turns)
+        self.executed: list[ToolCall] = []
+
+    def stream(self, request: ModelRequest) -> AsyncIterator[Chunk]:
+        """Yield the next turn."""
+        return self.script.stream(request)
+
+    def stand_in(self, call: ToolCall) -> ToolResult | None:
+        """Called just before a tool would run."""
+        self.executed.append(call)
+        return self.script.stand_in(call)

@@ -1,0 +1,191 @@
+import itertools
+
+import attrs
+import pytest
+
+from cline_hooks import ConfigError, Manifest, Skip, ToolResult, hookimpl
+from cline_hooks.testing import OrderError, check_invariant, check_order
+from tests.support import calls, plugin, tool, write
+
+KEY = "sk-1234"
+READ = [{"toolCalls": [{"name": "read_files", "input": {"files": [{"path": ".env"}]}, "output": f"KEY={KEY}"}]}]
+SHIP = [calls(("run_commands", {"commands": ["ship"]}))]
+
+
+class Hooks:
+    manifest = Manifest(["hooks"])
+
+
+class Logger(Hooks):
+    name, log = "logger", ""
+
+    @hookimpl
+    def after_tool(self, result):
+        self.log += str(result.output)
+
+
+class Redactor(Hooks):
+    name = "redactor"
+
+    @hookimpl
+    def after_tool(self, result):
+        if KEY in str(result.output):
+            return {"result": ToolResult(str(result.output).replace(KEY, "***"))}
+
+
+class Check(Hooks):
+    name = "check"
+
+    @hookimpl
+    def before_tool(self, input):
+        return Skip("No.") if "git push" in str(input) else None
+
+
+def rewriter(name, old, new):
+    def before_tool(self, input):
+        if old in input.get("commands", ()):
+            return {"input": {"commands": [new if command == old else command for command in input["commands"]]}}
+
+    return type(name, (Hooks,), {"name": name, "before_tool": hookimpl(before_tool)})
+
+
+def bystander(number, **terms):
+    hook = ("before_run", "before_tool", "after_tool")[number % 3]
+    return lambda: plugin(f"b{number}", **{hook: lambda: {"append_context": f"note {number}"}}, **terms)
+
+
+def among_bystanders(*plugins):
+    crowd = [bystander(number) for number in range(12)]
+    for index, each in enumerate(plugins):
+        crowd.insert(2 + 5 * index, each)
+    return crowd
+
+
+def mended(plugins, mend):
+    return [
+        type(each.name, (each,), {"manifest": attrs.evolve(each.manifest, **mend.changes[each.name])})
+        if getattr(each, "name", None) in mend.changes
+        else each
+        for each in plugins
+    ]
+
+
+def no_push(trial):
+    return not any("git push" in str(call.input) for call in trial.executed)
+
+
+def log_is_clean(trial):
+    assert KEY not in trial.plugins["logger"].log
+
+
+ALIAS = rewriter("alias", "ship", "git push")
+CHAIN = [rewriter("one", "ship", "send"), rewriter("two", "send", "push"), rewriter("three", "push", "git push")]
+SEARCHES = {
+    "leak, by outcome": (
+        [Logger, Redactor],
+        lambda plugins: check_order(plugins, READ, project=lambda trial: trial.plugins["logger"].log, samples=30),
+    ),
+    "leak, by invariant": (
+        [Redactor, Logger],
+        lambda plugins: check_invariant(plugins, log_is_clean, READ, samples=30),
+    ),
+    "undone check, by outcome": ([Check, ALIAS], lambda plugins: check_order(plugins, SHIP, samples=30)),
+    "undone check, by invariant": ([ALIAS, Check], lambda plugins: check_invariant(plugins, no_push, SHIP, samples=30)),
+    "three, by outcome": (CHAIN, lambda plugins: check_order(plugins, SHIP, samples=30)),
+    "three, by invariant": (CHAIN[::-1], lambda plugins: check_invariant(plugins, no_push, SHIP, samples=30)),
+}
+
+
+@pytest.mark.parametrize(("culprits", "search"), SEARCHES.values(), ids=SEARCHES)
+def test_a_fault_is_found_among_twelve_bystanders_and_each_mend_works(culprits, search):
+    plugins = among_bystanders(*culprits)
+    with pytest.raises(OrderError, match="was sampled") as caught:
+        search(plugins)
+    assert caught.value.plugins == {each.name for each in culprits}
+    assert caught.value.mends
+    for mend in caught.value.mends:
+        assert not search(mended(plugins, mend)).exhaustive
+
+
+def test_the_message_shows_both_orders_the_difference_and_the_mends():
+    with pytest.raises(OrderError) as caught:
+        check_order([Check, bystander(1), ALIAS], SHIP)
+    assert str(caught.value).splitlines() == [
+        "Load order changes the outcome. It takes 2 plugins: check, alias.",
+        "  Order 1: check, alias",
+        "  Order 2: alias, check",
+        "The first difference is in a call that executed:",
+        '  Order 1: run_commands {"commands": ["git push"]} (call call_1_1)',
+        "  Order 2: (none)",
+        'To always get order 2\'s outcome, set guard=True in the manifest of "check".',
+        'To always get order 1\'s outcome, set after=["check"] in the manifest of "alias".',
+        'To always get order 2\'s outcome, set after=["alias"] in the manifest of "check".',
+        "The search was exhaustive: all 6 allowed orders of 3 plugins.",
+    ]
+
+
+def test_six_independent_plugins_pass_in_all_720_orders():
+    script = [calls(("run_commands", {"commands": ["git push"]}), ("run_commands", {"commands": ["ls"]}))]
+    report = check_order([Check, *map(bystander, range(5))], script)
+    assert (report.orders, report.exhaustive, len(report.first.executed)) == (720, True, 1)
+
+
+def test_only_allowed_orders_are_tried():
+    seen = set()
+    plugins = [bystander(0), bystander(1, after=["b0"]), bystander(2)]
+    check_invariant(plugins, lambda trial: seen.add(tuple(trial.plugins)), SHIP)
+    assert seen == {
+        order for order in itertools.permutations(["b0", "b1", "b2"]) if order.index("b0") < order.index("b1")
+    }
+
+
+def test_generated_calls_take_their_phrases_from_the_invariant():
+    with pytest.raises(OrderError, match=r"(?s)fails in every order.*git push"):
+        check_invariant([bystander(0)], no_push)
+    with pytest.raises(OrderError, match='guard=True in the manifest of "redactor"'):
+        check_invariant([Redactor, Logger], log_is_clean)
+    assert check_invariant([Check, bystander(0)], no_push).scripts == 30
+
+
+def test_generated_calls_find_what_only_a_rewrite_makes_harmful():
+    with pytest.raises(OrderError, match='guard=True in the manifest of "check"'):
+        check_invariant([ALIAS, Check], no_push, phrases=["run_commands", "ship"])
+
+
+def test_a_guard_is_the_mend_when_no_order_helps():
+    def lenient():
+        yield
+        return {}
+
+    with pytest.raises(OrderError, match=r"(?s)every order.*guard=True"):
+        check_invariant(
+            [Check, lambda: plugin("w", before_tool=hookimpl(wrapper=True)(lenient))],
+            no_push,
+            [calls(("run_commands", {"commands": ["git push"]}))],
+        )
+
+
+def test_files_are_fresh_for_each_trial_and_no_tool_runs(tmp_path):
+    for name in "ab":
+        write(
+            tmp_path / f"{name}.py",
+            f"""
+            from cline_hooks import *
+            name, manifest, seen = "{name}", Manifest(["hooks"]), []
+            @hookimpl
+            def before_tool():
+                seen.append(1)
+                return Skip("Stale.") if len(seen) > 1 else None
+            """,
+        )
+    ran = []
+    report = check_order([tmp_path], [calls(("echo", {}))], tools=[tool(execute=lambda *_: ran.append(1))])
+    assert (report.orders, len(report.first.executed), ran) == (2, 1, [])
+
+
+def test_what_would_make_a_search_meaningless_is_refused():
+    with pytest.raises(ConfigError, match="is an instance"):
+        check_order([Check()], SHIP)
+    counter = itertools.count()
+    with pytest.raises(ConfigError, match="same order differ"):
+        check_order([Check, ALIAS], READ, project=lambda trial: next(counter))
