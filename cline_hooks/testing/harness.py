@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import threading
 import weakref
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar
 
-import anyio.from_thread
 import attrs
 
 from ..agent.calls import host_policy
@@ -27,6 +27,7 @@ from ..providers.scripted import Script
 from ..registry.context import PluginContext
 from ..registry.contributions import Contributions, merge
 from .arguments import hook_arguments
+from .side_loop import SideLoop
 from .stand_ins import stand_in_tool
 from .trials import Stage, Trial, closed_script
 
@@ -159,10 +160,14 @@ class Harness(_View):
 
     def __init__(self, *plugins: Any, loop: str = "trio", **settings: Any) -> None:
         self._inner = AsyncHarness(*plugins, **settings)
-        with contextlib.ExitStack() as stack:
-            self._portal = stack.enter_context(anyio.from_thread.start_blocking_portal(loop))
-            stack.enter_context(self._portal.wrap_async_context_manager(self._inner))
-            self._close = weakref.finalize(self, stack.pop_all().close)
+        self._loop = SideLoop(loop)
+        try:
+            self._loop.hold(self._inner)
+        except BaseException:
+            self._loop.close()
+            raise
+        self._open = weakref.finalize(self, _close_in_background, self._loop)
+        self._open.atexit = False
         self.session, self.events, self.updates = self._inner.session, self._inner.events, self._inner.updates
 
     def fire(self, hook: str, /, **given: Any) -> Any:
@@ -183,7 +188,8 @@ class Harness(_View):
 
     def close(self) -> None:
         """End the session. It is safe to call twice."""
-        self._close()
+        if self._open.detach():
+            self._loop.close()
 
     def __enter__(self) -> Self:
         return self
@@ -192,27 +198,11 @@ class Harness(_View):
         self.close()
 
     def _call(self, step: Callable[[], Awaitable[T]]) -> T:
-        if not self._close.alive:
+        if not self._open.alive:
             raise ClineHooksError("This harness is closed. Make another.")
-        return run_on(self._portal, step)
+        return self._loop.run(step)
 
 
-def run_on(portal: anyio.from_thread.BlockingPortal, step: Callable[[], Awaitable[T]]) -> T:
-    """Wait for `step` on the portal's loop. What it raises, `pytest.fail` included, is raised here instead."""
-
-    async def carry() -> tuple[Any, BaseException | None]:
-        try:
-            return await step(), None
-        except anyio.get_cancelled_exc_class():
-            raise
-        except BaseException as error:
-            return None, error
-
-    future = portal.start_task_soon(carry)
-    try:
-        value, error = future.result()
-    finally:
-        future.cancel()  # After a Ctrl-C, the step must not hold up the clean-up.
-    if error is not None:
-        raise error
-    return cast(T, value)
+def _close_in_background(loop: SideLoop) -> None:
+    # The garbage collector may call this on any thread, the loop's own included.
+    threading.Thread(target=loop.close, daemon=True).start()

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import anyio.from_thread
+import anyio
 import attrs
 
 from ..data.errors import ConfigError, PluginError
@@ -23,8 +23,9 @@ from ..providers.scripted import Turn
 from ..registry.context import PluginContext
 from ..registry.manifest import Manifest
 from ..registry.reports import quietly
-from .harness import AsyncHarness, run_on
+from .harness import AsyncHarness
 from .orders import Constraints, Order
+from .side_loop import SideLoop
 from .trials import Trial
 
 _MOST_TO_SUBDIVIDE = 8
@@ -33,14 +34,14 @@ _MOST_TO_SUBDIVIDE = 8
 class Search:
     """Makes the plugins afresh for each trial. `movable` are those whose place can matter; the rest load first."""
 
-    def __init__(self, plugins: Iterable[Any], portal: anyio.from_thread.BlockingPortal, settings: dict[str, Any]):
+    def __init__(self, plugins: Iterable[Any], loop: SideLoop, settings: dict[str, Any]) -> None:
         self._recipes = [_fresh(recipe) for recipe in recipes_for(plugins)]
-        self._portal = portal
+        self._loop = loop
         self._settings = {"dry_run": True, **settings}
         self.constraints = Constraints.of(self._recipes)
         self.movable: Order = ()
         self.tools: list[Tool] = []
-        run_on(portal, self._survey)
+        loop.run(self._survey)
         self._fixed = tuple(index for index in range(len(self._recipes)) if index not in self.movable)
 
     def names(self, order: Order) -> tuple[str, ...]:
@@ -58,7 +59,7 @@ class Search:
 
         try:
             with quietly():  # A plugin's ignored failure would be logged once for every order.
-                return run_on(self._portal, play)
+                return self._loop.run(play)
         except PluginError as error:
             error.add_note(f"The load order was: {', '.join(self.names(order))}.")
             raise
@@ -83,8 +84,8 @@ def open_search(plugins: Iterable[Any], settings: dict[str, Any]) -> Iterator[Se
     """A search on an event loop of its own, so that it works the same from plain and async tests."""
     if isinstance(plugins, str | Path):
         plugins = [plugins]
-    with anyio.from_thread.start_blocking_portal(settings.pop("loop", "trio")) as portal:
-        yield Search(plugins, portal, settings)
+    with contextlib.closing(SideLoop(settings.pop("loop", "trio"))) as loop:
+        yield Search(plugins, loop, settings)
 
 
 def shrink(first: Order, second: Order, disagree: Callable[[Order, Order], bool]) -> tuple[Order, Order]:

@@ -80,6 +80,20 @@ def log_is_clean(trial):
 
 ALIAS = rewriter("alias", "ship", "git push")
 CHAIN = [rewriter("one", "ship", "send"), rewriter("two", "send", "push"), rewriter("three", "push", "git push")]
+
+
+def relay(name, needs, answer):
+    def before_model(self, request):
+        return answer if needs <= request.options.keys() else None
+
+    return type(name, (Hooks,), {"name": name, "before_model": hookimpl(before_model)})
+
+
+RELAY = [
+    relay("one", set(), {"options": {"a": 1}}),
+    relay("two", {"a"}, {"options": {"b": 1}}),
+    relay("three", {"b"}, {"stop": True}),
+]
 SEARCHES = {
     "leak, by outcome": (
         [Logger, Redactor],
@@ -91,7 +105,7 @@ SEARCHES = {
     ),
     "undone check, by outcome": ([Check, ALIAS], lambda plugins: check_order(plugins, SHIP, samples=30)),
     "undone check, by invariant": ([ALIAS, Check], lambda plugins: check_invariant(plugins, no_push, SHIP, samples=30)),
-    "three, by outcome": (CHAIN, lambda plugins: check_order(plugins, SHIP, samples=30)),
+    "three, by outcome": (RELAY, lambda plugins: check_order(plugins, SHIP, samples=30)),
     "three, by invariant": (CHAIN[::-1], lambda plugins: check_invariant(plugins, no_push, SHIP, samples=30)),
 }
 
