@@ -166,8 +166,7 @@ class Harness(_View):
         except BaseException:
             self._loop.close()
             raise
-        self._open = weakref.finalize(self, _close_in_background, self._loop)
-        self._open.atexit = False
+        self._open = weakref.finalize(self, _close_abandoned, self._loop)
         self.session, self.events, self.updates = self._inner.session, self._inner.events, self._inner.updates
 
     def fire(self, hook: str, /, **given: Any) -> Any:
@@ -203,6 +202,9 @@ class Harness(_View):
         return self._loop.run(step)
 
 
-def _close_in_background(loop: SideLoop) -> None:
-    # The garbage collector may call this on any thread, the loop's own included.
-    threading.Thread(target=loop.close, daemon=True).start()
+def _close_abandoned(loop: SideLoop) -> None:
+    if threading.main_thread().is_alive():
+        # The garbage collector may call this on any thread, the loop's own included.
+        threading.Thread(target=loop.close, daemon=True).start()
+    else:
+        loop.close()  # Python is exiting.
