@@ -17,6 +17,7 @@ from ..data.models import Model
 from ..data.tools import ApprovalRequest, Tool, ToolPolicy
 from ..data.wire import from_wire
 from ..hooks.answers import read_messages
+from ..hooks.monitoring import Monitor
 
 
 def _is_list(config: object, field: attrs.Attribute[Any], value: object) -> None:
@@ -97,6 +98,7 @@ class SessionConfig:
         plugin_config: Each plugin's `ctx.config`, by name.
         dry_run: Execute no tool, and set `ctx.dry_run`.
         on_event: The host's own listener, plain or async.
+        monitor: `monitor(plugin, hook, seconds)` is told the time of each hookimpl call, import and setup.
         tool_policies: By tool name, or `"*"` for the rest.
         request_tool_approval: Gets an `ApprovalRequest`, and returns `True` to let the call run.
         max_iterations: The run fails rather than make more model requests than this.
@@ -119,6 +121,7 @@ class SessionConfig:
     plugin_config: Mapping[str, Mapping[str, Any]] = attrs.field(factory=dict, repr=False)
     dry_run: bool = False
     on_event: Callable[[Event], Any] | None = attrs.field(default=None, validator=_is_function)
+    monitor: Monitor | None = attrs.field(default=None, validator=_is_function)
     tool_policies: Mapping[str, ToolPolicy] = attrs.field(default=None, converter=_read_policies)
     request_tool_approval: Callable[[ApprovalRequest], Any] | None = attrs.field(default=None, validator=_is_function)
     max_iterations: int | None = attrs.field(default=None, validator=_is_count)

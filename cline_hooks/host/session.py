@@ -21,6 +21,7 @@ from ..data.messages import Message
 from ..data.models import Model
 from ..data.runs import Decision, RunResult, Snapshot
 from ..data.tools import ToolPolicy
+from ..hooks.monitoring import shield
 from ..loading.importing import Importer
 from ..loading.paths import Source
 from ..registry.context import PluginContext, SessionInfo
@@ -204,7 +205,7 @@ class Session:
         parent_agent_id = parent.agent_id if parent else None
         if config.cwd is not None:
             check_folder(config.cwd)
-        importer = self._cleanup.enter_context(contextlib.closing(Importer()))
+        importer = self._cleanup.enter_context(contextlib.closing(Importer(shield(config.monitor))))
         candidates, self._warnings, sources = load_plugins(config, importer, self._owner.sources)
         workspace = shared.context.workspace_info
         if workspace is None and config.cwd is not None:
@@ -223,6 +224,7 @@ class Session:
             tools=config.tools,
             providers=built_in_providers(config.base_url),
             on_decision=self._record,
+            monitor=config.monitor,
             task_group=shared.group,
         )
         await manager.initialize(config.tolerate_setup_errors)

@@ -8,6 +8,7 @@ import importlib.util
 import itertools
 import re
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -16,6 +17,7 @@ import attrs
 
 from ..data.errors import FAILURES, PluginError, describe, locate
 from ..data.files import marked_encoding
+from ..hooks.monitoring import Monitor
 from ..registry.candidates import Candidate, resolve
 from ..registry.manifest import Manifest
 from .paths import Source
@@ -63,18 +65,21 @@ _finder = _Finder()
 class Importer:
     """Holds the modules of one session's plugins."""
 
-    def __init__(self) -> None:
+    def __init__(self, monitor: Monitor | None = None) -> None:
+        self._monitor = monitor
         self._roots: list[str] = []
 
     def load(self, source: Source) -> Candidate:
         """Execute a plugin. A failure is returned in the candidate, not raised."""
-        path = source.path
+        path, started = source.path, time.perf_counter()
         try:
             candidate = resolve(self._execute(path), path)
         except FAILURES as error:
             failure = PluginError(_import_problem(error, path), path.stem, locate(error, path) or str(path))
             failure.__cause__ = error
             candidate = Candidate(path.stem, path=path, error=failure)
+        if self._monitor is not None:
+            self._monitor(candidate.name, "import", time.perf_counter() - started)
         # With no manifest to ask, the text is the only sign that the user relies on this file.
         unknown = not isinstance(getattr(candidate.plugin, "manifest", None), Manifest)
         guard = candidate.guard or (unknown and _mentions_guard(path))

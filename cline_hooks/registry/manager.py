@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, Self, TypeAlias
 
@@ -15,6 +16,7 @@ from ..data.runs import Decision, Snapshot
 from ..data.tools import Tool
 from ..hooks.deadlines import OverranError, call_within
 from ..hooks.impls import Impl, Report
+from ..hooks.monitoring import Monitor, monitored, shield, timing
 from ..hooks.relay import Hooks, compile_hooks
 from .api import Owners, PluginApi, Staging
 from .candidates import Candidate, resolve
@@ -37,6 +39,7 @@ class PluginManager:
     `plugins` are modules, instances or classes, in load order. `context` is what their `setup` may know, and
     `plugin_config` has each one's `ctx.config` by name. `tools` and `providers` are the host's own, which no plugin
     may shadow. Decisions go to `on_decision(snapshot, decision)` if that is given, else to the plugins' `on_event`.
+    `monitor(plugin, hook, seconds)` is told the time of every hookimpl call, and of each `setup`.
 
     `async with manager` initializes it, owns the plugins' background tasks, and disposes of them at the end. To
     keep a manager beyond one block, give it a `task_group` and call `initialize` and `aclose` yourself.
@@ -52,6 +55,7 @@ class PluginManager:
         tools: Sequence[Tool] = (),
         providers: Sequence[Provider] = (),
         on_decision: Report | None = None,
+        monitor: Monitor | None = None,
         task_group: TaskGroup | None = None,
     ) -> None:
         self._given = list(plugins)
@@ -60,6 +64,7 @@ class PluginManager:
         self._tolerant = tolerate_setup_errors
         self._host_tools, self._host_providers = tools, providers
         self._report = on_decision or self._tell_observers
+        self._monitor = shield(monitor)
         self._group = task_group
         self._own_group: TaskGroup | None = None
 
@@ -215,7 +220,9 @@ class PluginManager:
         try:
             config = freeze(self._config.get(plugin.name, self._context.config) or EMPTY)
             ctx = context_for(self._context, plugin.name, config, "automationEvents" in capabilities, lifetime)
-            await call_within(max(SETUP_SECONDS, plugin.manifest.hook_timeout), plugin.setup, PluginApi(staging), ctx)
+            seconds = max(SETUP_SECONDS, plugin.manifest.hook_timeout)
+            with timing(self._monitor, plugin.name, "setup"):
+                await call_within(seconds, plugin.setup, PluginApi(staging), ctx)
             return staging.commit()
         except FAILURES as error:
             failure = _setup_failure(candidate, error)
@@ -228,6 +235,9 @@ class PluginManager:
     def _activate(self, hosts: Contributions, ready: dict[Valid, Contributions], order: dict[str, list[Impl]]) -> None:
         names = {plugin.name for plugin in ready}
         order = {hook: [impl for impl in impls if impl.plugin in names] for hook, impls in order.items()}
+        if self._monitor is not None:
+            for impl in itertools.chain.from_iterable(order.values()):
+                impl.function = monitored(impl, self._monitor)
         self._hooks = compile_hooks(order, self._report)
         self._contributions = merge([hosts, *ready.values()])
         self._plugins = tuple(

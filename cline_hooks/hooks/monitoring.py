@@ -1,0 +1,84 @@
+"""Times plugins for a host that asks. It wraps their functions, so generated code is the same either way."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import time
+from collections.abc import Callable, Generator, Iterator
+from typing import Any, TypeAlias
+
+from .impls import Impl, log
+
+Monitor: TypeAlias = Callable[[str, str, float], Any]
+"""`monitor(plugin, hook, seconds)`."""
+
+
+def shield(monitor: Monitor | None) -> Monitor | None:
+    """The same monitor, made harmless: if it raises, that is logged once, and is no plugin's failure."""
+    if monitor is None:
+        return None
+    has_failed = False
+
+    def report(plugin: str, hook: str, seconds: float) -> None:
+        nonlocal has_failed
+        try:
+            monitor(plugin, hook, seconds)
+        except Exception as error:
+            if not has_failed:
+                has_failed = True
+                log.warning("The monitor raised %r. Its later failures are not logged.", error, exc_info=error)
+
+    return report
+
+
+@contextlib.contextmanager
+def timing(monitor: Monitor | None, plugin: str, step: str) -> Iterator[None]:
+    """Report how long the block takes, however it ends."""
+    started = time.perf_counter()
+    try:
+        yield
+    finally:
+        if monitor is not None:
+            monitor(plugin, step, time.perf_counter() - started)
+
+
+def monitored(impl: Impl, monitor: Monitor) -> Callable[..., Any]:
+    """`impl.function`, reporting the time of each call. A wrapper's time leaves out the hooks that it wraps."""
+    function, plugin, hook, now = impl.function, impl.plugin, impl.hook, time.perf_counter
+
+    def plain(*args: Any, **kwargs: Any) -> Any:
+        started = now()
+        try:
+            return function(*args, **kwargs)
+        finally:
+            monitor(plugin, hook, now() - started)
+
+    async def awaited(*args: Any, **kwargs: Any) -> Any:
+        started = now()
+        try:
+            return await function(*args, **kwargs)
+        finally:
+            monitor(plugin, hook, now() - started)
+
+    def wrapper(*args: Any, **kwargs: Any) -> Generator[None, Any, Any]:
+        inner, spent = function(*args, **kwargs), 0.0
+        step, value = inner.send, None
+        try:
+            while True:
+                started = now()
+                try:
+                    step(value)
+                except StopIteration as done:
+                    return done.value
+                finally:
+                    spent += now() - started
+                try:
+                    step, value = inner.send, (yield)
+                except BaseException as error:
+                    step, value = inner.throw, error
+        finally:
+            monitor(plugin, hook, spent)
+
+    timed: Callable[..., Any] = wrapper if impl.shape.is_wrapper else awaited if impl.shape.is_async else plain
+    return functools.wraps(function)(timed)
