@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Hundreds of tests start a process, and each would compile the package anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint bench
 

@@ -1,6 +1,8 @@
 """Agent plugins as pluggy hookimpls. The names listed here are the public interface; all else is private."""
 
-from .agent.safety import SafetyLimits
+import importlib as _importlib
+import typing as _typing
+
 from .data.errors import (
     CapabilityError,
     ClineHooksError,
@@ -30,19 +32,36 @@ from .hooks.answers import (
 )
 from .hooks.contexts import render_contexts
 from .hooks.specs import hookimpl
-from .host.commands import CommandResult
-from .host.config import SessionConfig
-from .host.core import ClineCore
-from .host.session import Session
-from .loading.trust import UntrustedWorkspaceError
-from .providers.anthropic import AnthropicModel
-from .providers.openai import OpenAIModel
-from .providers.scripted import ScriptedModel
 from .registry.api import PluginApi
 from .registry.context import ClientInfo, PluginContext, SessionInfo, WorkspaceInfo
 from .registry.contributions import AutomationEventType, Command, McpServer, MessageBuilder, Provider, Rule
-from .registry.manager import PluginManager
 from .registry.manifest import Manifest
+
+if _typing.TYPE_CHECKING:
+    from .agent.safety import SafetyLimits
+    from .host.commands import CommandResult
+    from .host.config import SessionConfig
+    from .host.core import ClineCore
+    from .host.session import Session
+    from .loading.trust import UntrustedWorkspaceError
+    from .providers.anthropic import AnthropicModel
+    from .providers.openai import OpenAIModel
+    from .providers.scripted import ScriptedModel
+    from .registry.manager import PluginManager
+
+# What only a host needs is imported on first use. A plugin's own tests and its worker process never pay for it.
+_HOST_NAMES = {
+    "SafetyLimits": ".agent.safety",
+    "CommandResult": ".host.commands",
+    "SessionConfig": ".host.config",
+    "ClineCore": ".host.core",
+    "Session": ".host.session",
+    "UntrustedWorkspaceError": ".loading.trust",
+    "AnthropicModel": ".providers.anthropic",
+    "OpenAIModel": ".providers.openai",
+    "ScriptedModel": ".providers.scripted",
+    "PluginManager": ".registry.manager",
+}
 
 __all__ = [
     "AfterModelResult",
@@ -110,3 +129,15 @@ __all__ = [
     "render_contexts",
     "to_wire",
 ]
+
+
+if not _typing.TYPE_CHECKING:  # Type checkers would take any misspelt name for an attribute.
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOST_NAMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = globals()[name] = getattr(_importlib.import_module(_HOST_NAMES[name], __name__), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

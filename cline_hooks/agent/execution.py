@@ -9,7 +9,6 @@ import threading
 from typing import Any
 
 import anyio
-import anyio.from_thread
 import anyio.lowlevel
 import anyio.to_thread
 
@@ -73,7 +72,6 @@ class _Progress:
         self._run = run
         self._call = call
         self._thread = threading.get_ident()
-        self._token = anyio.lowlevel.current_token()
         self._open = True
         self._waiting: collections.deque[Json] = collections.deque(maxlen=_MAX_WAITING_UPDATES)
         self._lifetime: Lifetime | None = None
@@ -85,7 +83,9 @@ class _Progress:
             self._push(update)
         elif self._open:
             with contextlib.suppress(anyio.RunFinishedError):
-                anyio.from_thread.run_sync(self._push, update, token=self._token)
+                from anyio import from_thread  # Slow to import, and few tools report from a thread.
+
+                from_thread.run_sync(self._push, update, token=self._run.loop_token)
 
     async def flush(self) -> None:
         """Deliver what is waiting. Later updates, from an abandoned thread, are dropped."""

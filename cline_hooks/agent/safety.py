@@ -87,7 +87,7 @@ class SafetyBuilder:
             return TextPart(cut_middle(part.text, limits.max_assistant_chars))
         if not isinstance(part, ToolResultPart):
             return part
-        if len(as_text(part.output)) <= min(limits.max_result_string_chars, limits.max_result_chars):
+        if _most_chars(part.output) <= min(limits.max_result_string_chars, limits.max_result_chars):
             return part
         return attrs.evolve(part, output=_cut_output(part.output, limits))
 
@@ -130,6 +130,17 @@ def _belongs_in_reply(part: Part, calls: dict[str, ToolCall]) -> bool:
     is_new = part.tool_call_id not in calls
     calls.setdefault(part.tool_call_id, part)
     return is_new
+
+
+def _most_chars(value: Json) -> int:
+    """An upper bound on the length of `value` as JSON, which is much quicker to find than the length."""
+    if isinstance(value, str):
+        return 6 * len(value) + 2
+    if isinstance(value, dict):
+        return sum([6 * len(key) + 6 + _most_chars(item) for key, item in value.items()]) + 2
+    if isinstance(value, list):
+        return sum(map(_most_chars, value)) + 2 * len(value) + 2
+    return len(str(value))
 
 
 def _cut_output(output: Json, limits: SafetyLimits) -> Json:

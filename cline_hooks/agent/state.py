@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 import anyio
+import anyio.lowlevel
 import attrs
 from anyio.abc import TaskGroup
 
@@ -90,7 +92,10 @@ class Run:
     def __init__(self, agent: Agent) -> None:
         self.agent = agent
         self.hooks = agent.manager.hook
-        self.emit = agent.emit
+        # With no listener, there is nothing to do but call the hook.
+        self.emit: Callable[[Event], Awaitable[None]] = agent.emit if agent.listener else self.hooks.on_event
+        self.loop_token = anyio.lowlevel.current_token()
+        self._serial = itertools.count(1)
         self.run_id = new_id("run")
         self.status: Literal["running", "completed", "aborted", "failed"] = "running"
         self.iteration = 0
@@ -123,7 +128,7 @@ class Run:
 
     def message(self, role: Role, content: str | Sequence[Part]) -> Message:
         """A stamped message that is not yet in the history."""
-        return Message(role, content, new_id("msg"), time.time_ns() // 1_000_000)
+        return Message(role, content, f"{self.run_id}_{next(self._serial)}", time.time_ns() // 1_000_000)
 
     def append(self, *messages: Message) -> None:
         """Add to the history in one step, which no cancellation can split."""
