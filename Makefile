@@ -17,8 +17,19 @@ lint: .venv/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.installed
-	$(BIN)/python benchmarks/dispatch.py
+# Options go in ARGS, as in `make bench ARGS=--save`.
+bench: .bench/venv/.installed
+	@if [ ! -d .bench/node_modules/@cline/agents ] && \
+		node -e 'process.exit(parseInt(process.versions.node) >= 22 ? 0 : 1)' 2>/dev/null; then \
+		npm install --prefix .bench --no-save --no-package-lock --ignore-scripts --no-audit --no-fund \
+			@cline/agents@0.2.2; \
+	fi
+	@.bench/venv/bin/python -m benchmarks $(ARGS)
+
+.bench/venv/.installed: setup.cfg
+	$(PYTHON) -m venv .bench/venv
+	.bench/venv/bin/pip install --quiet --editable '.[bench]'
+	@touch $@
 
 .venv/.installed: setup.cfg
 	$(PYTHON) -m venv .venv
