@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from ..data.errors import ConfigError, suggest
+from ..data.errors import ConfigError, ModelError, suggest
 from ..data.events import Event
 from ..data.frozen import Json
-from ..data.messages import Message, ToolCall
+from ..data.messages import Message, ToolCall, ToolResultPart
 from ..data.models import ModelRequest
-from ..data.runs import RunResult, Snapshot
+from ..data.runs import Decision, RunResult, Snapshot, Usage
 from ..data.tools import Tool, ToolResult
 from ..data.wire import from_wire
 from ..hooks.answers import read_messages
@@ -55,9 +55,9 @@ def hook_arguments(
             found["result"] = from_wire(given.get("result", outcome), RunResult)
         case "on_event":
             event = given.get("event", "run-started")
-            return {
-                "event": from_wire({"type": event, "snapshot": snapshot} if isinstance(event, str) else event, Event)
-            }
+            if isinstance(event, str):
+                event = {"type": event, "snapshot": snapshot, **_subject(event, find_tool)}
+            return {"event": from_wire(event, Event)}
     return found
 
 
@@ -71,6 +71,27 @@ def _call_arguments(given: Mapping[str, Any], find_tool: Callable[[str], Tool]) 
     if ("input" in given or "tool_call" in given) and (problem := tool.check_input(call.input)):
         raise ConfigError(f'No hook would see this input, as it does not fit the schema of "{tool.name}": {problem}')
     return {"tool": tool, "tool_call": call, "input": call.input}
+
+
+def _subject(event_type: str, find_tool: Callable[[str], Tool]) -> dict[str, Any]:
+    """The fields that a real event of this type always has."""
+    reply, call = Message("assistant", "Done."), _call_arguments({}, find_tool)["tool_call"]
+    report = Message("tool", [ToolResultPart(call.tool_call_id, call.tool_name, "ok")])
+    subjects: dict[str, dict[str, Any]] = {
+        "message-added": {"message": reply},
+        "assistant-text-delta": {"text": "Hello"},
+        "assistant-reasoning-delta": {"text": "Hello"},
+        "status-notice": {"text": "A notice."},
+        "assistant-message": {"message": reply, "finish_reason": "stop"},
+        "tool-started": {"tool_call": call},
+        "tool-updated": {"tool_call": call, "update": "Working."},
+        "tool-finished": {"tool_call": call, "message": report},
+        "usage-updated": {"usage": Usage()},
+        "run-finished": {"result": RunResult("completed", 1, reply.text)},
+        "run-failed": {"result": RunResult("failed", 1, error=ModelError("The model failed."))},
+        "hook-decision": {"decision": Decision("some-plugin", "before_run", "continue")},
+    }
+    return subjects.get(event_type, {})
 
 
 def least_value(schema: Json) -> Json:

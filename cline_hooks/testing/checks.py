@@ -166,7 +166,8 @@ def check_invariant(
         else:
             from .generating import find_script, strings_in  # Needs the extra.
 
-            turns = find_script(search, script, list(phrases) or list(strings_in(invariant)), breaks, examples, seed)
+            wanted = [phrases] if isinstance(phrases, str) else list(phrases)
+            turns = find_script(search, script, wanted or list(strings_in(invariant)), breaks, examples, seed)
         report = OrderReport(search.names(search.movable), len(orders), exhaustive, tried)
         if not broken:
             return report

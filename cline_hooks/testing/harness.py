@@ -66,6 +66,11 @@ class _View:
         """The texts from `ctx.steer` that wait for the next model request."""
         return tuple(agent_of(self.session).steering)
 
+    def arguments(self, hook: str, /, **given: Any) -> dict[str, Any]:
+        """The arguments that `fire` would dispatch `hook` with."""
+        tools = agent_of(self.session).tools
+        return hook_arguments(hook, given, tools, lambda name: tools.get(name) or stand_in_tool(name))
+
 
 class AsyncHarness(_View):
     """`async with AsyncHarness(plugin) as harness:` sets plugins up in a session on the test's own event loop.
@@ -82,6 +87,8 @@ class AsyncHarness(_View):
         config: Mapping[str, Any] | None = None,
         **settings: Any,
     ) -> None:
+        if any(isinstance(plugin, list | tuple) for plugin in plugins):
+            raise ConfigError("A harness takes each plugin as an argument of its own. Write Harness(*plugins).")
         self.events, self.updates = [], []
         self._context = context or PluginContext()
         if config is not None:
@@ -110,9 +117,8 @@ class AsyncHarness(_View):
         shorthands are `prompt` or `messages`; `tools` for `before_model`; `text` for `after_model`; and `output` and
         `is_error` for `after_tool`.
         """
-        agent = agent_of(self.session)
-        arguments = hook_arguments(hook, given, agent.tools, lambda name: agent.tools.get(name) or stand_in_tool(name))
-        return await getattr(agent.manager.hook, hook)(**arguments)
+        arguments = self.arguments(hook, **given)
+        return await getattr(agent_of(self.session).manager.hook, hook)(**arguments)
 
     async def call_tool(self, name: str, input: Mapping[str, Any] | None = None, /, **fields: Any) -> ToolResult:
         """Check the input, given as a dict or as keywords, and really run the tool. No hook fires."""

@@ -203,3 +203,9 @@ def test_what_would_make_a_search_meaningless_is_refused():
     counter = itertools.count()
     with pytest.raises(ConfigError, match="same order differ"):
         check_order([Check, ALIAS], READ, project=lambda trial: next(counter))
+
+
+def test_a_lone_phrase_is_not_read_as_its_letters():
+    phrase = "launch the rockets"
+    with pytest.raises(OrderError, match=phrase):
+        check_invariant([], lambda trial: phrase not in str(trial.executed), phrases=phrase)

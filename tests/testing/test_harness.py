@@ -154,3 +154,17 @@ def test_the_pytest_plugin_imports_nothing_heavy():
     code = "import sys, cline_hooks.testing.pytest_plugin; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()
     assert not {"hypothesis", "trio", "cattrs", "jsonschema_rs", "click", "rich"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("event", "subject"),
+    [("assistant-text-delta", "text"), ("tool-finished", "tool_call"), ("run-failed", "result")],
+)
+def test_an_event_given_by_type_has_its_subject(event, subject):
+    with Harness() as harness:
+        assert getattr(harness.arguments("on_event", event=event)["event"], subject)
+
+
+def test_a_list_of_plugins_is_refused_with_the_mend():
+    with pytest.raises(ConfigError, match=r"Harness\(\*plugins\)"):
+        Harness(["a.py", "b.py"])
