@@ -11,16 +11,18 @@ from typing import Any
 import attrs
 import click
 
-from ..data.errors import HookError, suggest
-from ..data.files import parse_json
+from ..data.errors import HookError
 from ..data.runs import Decision
 from ..data.wire import to_wire
+from ..hooks.chains import SteeringChain
 from ..hooks.impls import Impl
+from ..hooks.kinds import CHAINS
 from ..hooks.relay import impls_of
 from ..host.session import agent_of
 from .options import Shared, shared_options
 from .rendering import describe_decision
 from .terminal import Exit, say, show_error, show_table
+from .trying import logged_failures, read_arguments, warn_of_stand_in
 
 
 @attrs.frozen
@@ -43,11 +45,7 @@ class _Fired:
 @shared_options
 def fire(shared: Shared, hook: str, as_json: bool, **options: str | None) -> None:
     """Fire one HOOK, with no model and no tool run. Exits with 3 on a stop or a skip."""
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    if "input" in given:
-        given["input"] = parse_json(given["input"], "--input")
-    if given.get("output", "").lstrip().startswith(("{", "[", '"')):
-        given["output"] = parse_json(given["output"], "--output")
+    given = read_arguments(options)
     with contextlib.redirect_stdout(sys.stderr):
         fired = shared.run(_fire, shared, hook, given)
 
@@ -69,16 +67,18 @@ def fire(shared: Shared, hook: str, as_json: bool, **options: str | None) -> Non
 
 async def _fire(shared: Shared, hook: str, given: dict[str, Any]) -> _Fired:
     async with shared.harness() as harness:
-        agent = agent_of(harness.session)
-        if (tool := given.get("tool")) and tool not in agent.tools:
-            say(f'No plugin provides "{tool}", so a stand-in is used. {suggest(tool, agent.tools)}', "yellow", err=True)
+        warn_of_stand_in(harness.session, given.get("tool"))
         answer = error = None
         try:
-            answer = await harness.fire(hook, **given)
+            with logged_failures() as logged:
+                answer = await harness.fire(hook, **given)
         except HookError as failure:
             error = failure
         decisions = [event.decision for event in harness.events if event.decision]
-        return _Fired(impls_of(agent.manager.hook)[hook], decisions, answer, error)
+        if not issubclass(CHAINS[hook], SteeringChain):
+            # An observer makes no decisions, so its failure would pass for silence.
+            decisions += [Decision(each.plugin, hook, "error-ignored", reason=each.problem) for each in logged]
+        return _Fired(impls_of(agent_of(harness.session).manager.hook)[hook], decisions, answer, error)
 
 
 def _rows(fired: _Fired) -> list[tuple[str, str]]:

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import click
 
+from ..data.errors import HookError
+from ..data.messages import ToolResultPart
 from ..hooks.impls import Impl
 from ..hooks.relay import impls_of
 from ..host.session import agent_of
@@ -19,9 +21,10 @@ from ..loading.recipes import Recipe
 from ..providers.scripted import read_script
 from ..registry.ordering import stands_outside
 from ..registry.reports import PluginInfo
-from ..testing import OrderError, check_order
+from ..testing import OrderError, Trial, check_order
 from .options import Shared, shared_options
-from .terminal import Exit, say, show_error, show_table
+from .rendering import output_text
+from .terminal import Exit, one_line, say, show_error, show_table
 
 
 @click.command()
@@ -54,9 +57,20 @@ def order(shared: Shared, check: bool, script: Path | None, samples: int) -> Non
         sys.exit(Exit.FAILED)
     say(f"The outcome is the same in every order tried. {report}", "green")
     assert report.first is not None
-    say(f"In each, the run {report.first.status}, and {len(report.first.executed)} of its calls got through.")
-    if report.first.result.error is not None:
-        show_error(report.first.result.error)
+    _show_outcome(report.first)
+    # A plugin that fails in every order has kept the others from being tried.
+    sys.exit(Exit.FAILED if isinstance(report.first.result.error, HookError) else Exit.COMPLETED)
+
+
+def _show_outcome(trial: Trial) -> None:
+    """Say what the orders agree on: a script whose calls never reach a hook passes too."""
+    say(f"In each, the run {trial.status}, and {len(trial.executed)} of its calls got through.")
+    through = {call.tool_call_id for call in trial.executed}
+    for part in (part for message in trial.result.messages for part in message.content):
+        if isinstance(part, ToolResultPart) and part.tool_call_id not in through:
+            say(f"  {one_line(part.tool_name)} did not: {one_line(output_text(part.output))}", "yellow")
+    if trial.result.error is not None:
+        show_error(trial.result.error)
 
 
 async def _survey(shared: Shared) -> tuple[Sequence[PluginInfo], Mapping[str, Sequence[Impl]]]:

@@ -88,7 +88,7 @@ class Transcript:
     def _show_result(self, result: ToolResultPart) -> None:
         if result.tool_call_id in self._blocked and result.is_error:
             return  # The decision has said why.
-        lines = _output_text(result.output).splitlines() or ["(no output)"]
+        lines = output_text(result.output).splitlines() or ["(no output)"]
         for line in lines[:_RESULT_LINES]:
             self._line(f"  | {one_line(line)}", "red" if result.is_error else "dim")
         if len(lines) > _RESULT_LINES:
@@ -109,11 +109,11 @@ class Transcript:
             self._mid_line = False
 
 
-def _output_text(output: Json) -> str:
+def output_text(output: Json) -> str:
     """The readable part of a result, for the shapes that errors and Cline's tools have."""
     match output:
         case [{"query": _, "success": _}, *_]:
-            return "\n".join(map(_output_text, output))
+            return "\n".join(map(output_text, output))
         case {"query": _, "success": _} | {"error": str()} if output.keys() <= {"query", "success", "result", "error"}:
             return "\n".join(as_text(output[key]).strip("\n") for key in ("result", "error") if output.get(key))
     return as_text(output)

@@ -117,3 +117,24 @@ def test_an_impossible_recording_is_refused_before_the_run():
     done = cli("run", "--script", script(commands("touch ran")), "--yes", "--record", "no/such.json")
     assert done.returncode == 2
     assert not Path("ran").exists()
+
+
+def test_fire_shows_the_failure_of_an_observer():
+    done = cli("fire", "on_event", "--plugin", plugin_file("a.py", "1 / 0", "on_event()"))
+    assert rows(done)[1].startswith("a ignored failure in a: on_event raised ZeroDivisionError")
+
+
+def test_fire_says_how_to_give_text_that_starts_like_json():
+    assert "give a JSON string" in cli("fire", "after_tool", "--output", "[INFO] ok").stderr
+
+
+def test_a_check_fails_if_a_hook_fails_in_every_order():
+    done = cli("order", "--check", "--script", script(commands("ls")), "--plugin", plugin_file("a.py", "1 / 0"))
+    assert done.returncode == 1
+    assert "ZeroDivisionError" in done.stderr
+
+
+def test_a_check_says_why_a_call_did_not_get_through():
+    misspelt = script({"toolCalls": [{"name": "run_commands", "input": {"cmd": "ls"}}]})
+    done = cli("order", "--check", "--script", misspelt, "--plugin", plugin_file("a.py"))
+    assert "run_commands did not: " in done.stdout
