@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from ..data.errors import ClineHooksError
+from .bench import bench
 from .demo import demo
 from .fire import fire
 from .order import order
@@ -47,5 +48,5 @@ def plugin() -> None:
     """Look at and manage plugins."""
 
 
-for _command in (demo, fire, order, run, trust):
+for _command in (bench, demo, fire, order, run, trust):
     main.add_command(_command)

@@ -48,9 +48,10 @@ class Shared:
         """The session that these options ask for."""
         return SessionConfig(extensions=[*self._defaults(), *extensions], **self._settings(), **settings)
 
-    def harness(self) -> AsyncHarness:
+    def harness(self, **settings: Any) -> AsyncHarness:
         """The same plugins in a dry session, which has no model and executes no tool."""
-        return AsyncHarness(*self._defaults(), context=PluginContext(client=_CLIENT), dry_run=True, **self._settings())
+        context = PluginContext(client=_CLIENT)
+        return AsyncHarness(*self._defaults(), context=context, dry_run=True, **self._settings(), **settings)
 
     def _defaults(self) -> list[Candidate]:
         wanted = self.workspace_tools and workspace_tools.name not in self.plugins

@@ -1,0 +1,117 @@
+"""`cline-hooks bench`."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import math
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..data.wire import to_wire
+from ..plugins import workspace_tools
+from .costs import FORMAT_VERSION, Change, Cost, Costs, compare
+from .measuring import SECONDS_PER_HOOK, Meter
+from .options import Shared, shared_options
+from .terminal import Exit, one_line, say, show_table
+from .trying import read_arguments, warn_of_stand_in
+
+_DEFAULT_CALL = {"tool": "run_commands", "input": {"commands": ["git status"]}}
+_DEFAULT_THRESHOLD = 25.0
+
+
+@click.command()
+@click.option("--tool", metavar="NAME", help="The tool that is called. By default, run_commands.")
+@click.option("--input", metavar="JSON", help="The call's input.")
+@click.option("--output", metavar="TEXT_OR_JSON", help="The tool's output, for after_tool.")
+@click.option(
+    "--repeat",
+    type=click.IntRange(1),
+    default=1000,
+    metavar="N",
+    help=f"Dispatches of each hook, or as many as start within {SECONDS_PER_HOOK:g} s. By default, 1000.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON, to save for --compare.")
+@click.option("--compare", "baseline", type=click.Path(path_type=Path), metavar="FILE", help="A saved result.")
+@click.option(
+    "--threshold",
+    type=float,
+    metavar="PERCENT",
+    help=f"Exit with 1 if a median rose by more. By default, {_DEFAULT_THRESHOLD:g}.",
+)
+@shared_options
+def bench(
+    shared: Shared, repeat: int, as_json: bool, baseline: Path | None, threshold: float | None, **options: str | None
+) -> None:
+    """Show what your plugins cost, with no model and no tool run. Exits with 1 if one fails or got slower."""
+    if threshold is None:
+        threshold = _DEFAULT_THRESHOLD
+    elif baseline is None:
+        raise click.UsageError("--threshold goes with --compare FILE.")
+    elif not 0 <= threshold < math.inf:
+        raise click.UsageError("--threshold is a percentage of 0 or more, such as 25.")
+    saved = Costs.read(baseline) if baseline else None
+    call = read_arguments(options)
+    if call.get("tool") in (None, _DEFAULT_CALL["tool"]):
+        call = _DEFAULT_CALL | call
+    with contextlib.redirect_stdout(sys.stderr):
+        costs = shared.run(_measure, shared, call, repeat)
+
+    if as_json:
+        click.echo(json.dumps(to_wire(costs), indent=2))
+    elif costs.rows:
+        show_table(["Step", "Plugin", "Median", "p99", "Samples", "Note"], map(_cells, costs.rows))
+    else:
+        say("There is no plugin to measure. Name one with --plugin.")
+    slower = saved is not None and _show_comparison(saved, costs, threshold, err=as_json)
+    sys.exit(Exit.FAILED if slower or any(row.failed for row in costs.rows) else Exit.COMPLETED)
+
+
+async def _measure(shared: Shared, call: Mapping[str, Any], repeat: int) -> Costs:
+    meter = Meter()
+    async with shared.harness(monitor=meter.monitor) as harness:
+        if call["tool"] != _DEFAULT_CALL["tool"]:
+            warn_of_stand_in(harness.session, call["tool"])
+        rows = await meter.measure(harness, call, repeat)
+    own = tuple(row for row in rows if row.plugin != workspace_tools.name or row.plugin in shared.plugins)
+    return Costs(FORMAT_VERSION, json.dumps(call, sort_keys=True), shared.loop, own)
+
+
+def _cells(row: Cost) -> list[object]:
+    p99 = row.p99_us if row.samples > 1 else None
+    return [row.step, row.subject, _duration(row.median_us), _duration(p99), row.samples or "-", one_line(row.note)]
+
+
+def _show_comparison(saved: Costs, costs: Costs, threshold: float, *, err: bool) -> bool:
+    """Say which rows are slower, new or gone. Returns whether any is slower."""
+    say(err=err)
+    if (saved.call, saved.loop) != (costs.call, costs.loop):
+        say(f"The saved result is for another call or loop: {one_line(saved.call)} on {saved.loop}.", "yellow", err=err)
+    changes = list(compare(saved, costs))
+    for change in changes:
+        if change.exceeds(threshold):
+            say(f"Slower: {_describe(change)}", "red", err=err)
+        elif change.before_us is None or change.now_us is None:
+            say(f"{'New' if change.before_us is None else 'Gone'}: {_describe(change)}", "yellow", err=err)
+    slower = sum(change.exceeds(threshold) for change in changes)
+    compared = sum(None not in (change.before_us, change.now_us) for change in changes)
+    say(f"{slower} of {compared} medians rose by more than {threshold:g}% and the noise floor.", "bold", err=err)
+    return slower > 0
+
+
+def _describe(change: Change) -> str:
+    figures = " -> ".join(_duration(median) for median in (change.before_us, change.now_us) if median is not None)
+    return f"{change.row.step} {change.row.subject}, {figures}"
+
+
+def _duration(microseconds: float | None) -> str:
+    if microseconds is None:
+        return "-"
+    for unit, size in ("s", 1e6), ("ms", 1e3):
+        if microseconds >= size:
+            return f"{microseconds / size:.2f} {unit}"
+    return f"{microseconds:.2f} µs"
