@@ -110,7 +110,7 @@ class Meter:
         """Find what monitoring adds to each call, beyond the time that it reports."""
         for decoy in self._decoys:
             before, started = perf_counter(), perf_counter()
-            call = decoy.function(None)
+            call = decoy.function()
             if decoy.shape.is_wrapper:
                 list(call)
             elif decoy.shape.is_async:
@@ -156,18 +156,20 @@ def _summarize(
 
 
 def _idle(impl: Impl) -> Impl:
-    """A hookimpl of the same shape that does nothing."""
+    """A hookimpl of the same kind that takes nothing and does nothing."""
 
-    def plain(*args: object, **kwargs: object) -> None:
+    def plain() -> None:
         pass
 
-    async def awaited(*args: object, **kwargs: object) -> None:
+    async def awaited() -> None:
         pass
 
-    def wrapper(*args: object, **kwargs: object) -> Generator[None, Any, None]:
+    def wrapper() -> Generator[None, Any, None]:
         yield
 
-    return attrs.evolve(impl, function=wrapper if impl.shape.is_wrapper else awaited if impl.shape.is_async else plain)
+    shape = impl.shape._replace(positional=(), keywords=())
+    function = wrapper if shape.is_wrapper else awaited if shape.is_async else plain
+    return attrs.evolve(impl, function=function, shape=shape)
 
 
 async def _no_report(snapshot: Snapshot, decision: Decision) -> None:
