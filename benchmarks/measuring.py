@@ -10,7 +10,7 @@ import attrs
 
 Unit: TypeAlias = Literal["seconds", "bytes", "objects"]
 
-PATIENCE = 8.0
+PATIENCE = 6.0
 """A case is not repeated once it has had this many seconds."""
 
 
