@@ -77,7 +77,7 @@ def test_old_messages_are_not_scanned_again(monkeypatch):
     builder, history = SafetyBuilder(LIMITS), exchange("a", "old") * 50
     builder.build(history)
     scanned = []
-    monkeypatch.setattr(safety, "as_text", lambda value: scanned.append(value) or value)
+    monkeypatch.setattr(safety, "_most_chars", lambda value: scanned.append(value) or 0)
     builder.build(history + exchange("b", "new"))
     assert scanned == ["new"]
 
