@@ -8,13 +8,24 @@ from collections.abc import Sequence
 from ..data.calling import call
 from ..data.errors import FAILURES, ClineHooksError, ConfigError, describe, suggest
 from ..data.models import Model
-from ..providers.anthropic import AnthropicModel
-from ..providers.openai import OpenAIModel
 from ..registry.contributions import Provider
 
+
+def _anthropic(model_id: str, base_url: str | None) -> Model:
+    from ..providers.anthropic import AnthropicModel
+
+    return AnthropicModel(model_id, base_url=base_url)
+
+
+def _openai(model_id: str, base_url: str | None) -> Model:
+    from ..providers.openai import OpenAIModel
+
+    return OpenAIModel(model_id, base_url=base_url)
+
+
 _BUILT_IN = {
-    "anthropic": ("Anthropic's Messages API", AnthropicModel),
-    "openai": ("OpenAI's Chat Completions API, and servers that speak it", OpenAIModel),
+    "anthropic": ("Anthropic's Messages API", _anthropic),
+    "openai": ("OpenAI's Chat Completions API, and servers that speak it", _openai),
 }
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -76,6 +75,8 @@ def revoke_trust(workspace: Path) -> bool:
 
 def _record_path(workspace: Path) -> Path:
     # A file for each workspace, so that concurrent commands need no lock and cannot lose each other's entries.
+    import hashlib  # Loads OpenSSL, which a host that discovers nothing can do without.
+
     key = hashlib.sha256(os.fsencode(real_path(workspace))).hexdigest()[:32]
     return data_dir() / "cline-hooks" / "trust" / f"{key}.json"
 
@@ -105,6 +106,8 @@ def _files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]
 
 
 def _digest(path: Path) -> str:
+    import hashlib
+
     # Opening a FIFO or a device could block for ever.
     if not path.is_file():
         return "not a file"
