@@ -33,15 +33,19 @@ from .hooks.answers import (
 from .hooks.contexts import render_contexts
 from .hooks.specs import hookimpl
 from .registry.api import PluginApi
+from .registry.automation import AutomationEvent
 from .registry.context import ClientInfo, PluginContext, SessionInfo, WorkspaceInfo
 from .registry.contributions import AutomationEventType, Command, McpServer, MessageBuilder, Provider, Rule
 from .registry.manifest import Manifest
+from .registry.telemetry import TelemetryService
 
 if _typing.TYPE_CHECKING:
     from .agent.safety import SafetyLimits
+    from .host.automation import Automation
     from .host.commands import CommandResult
     from .host.config import SessionConfig
     from .host.core import ClineCore
+    from .host.otel import OpenTelemetryService
     from .host.session import Session
     from .loading.trust import UntrustedWorkspaceError
     from .providers.anthropic import AnthropicModel
@@ -52,6 +56,8 @@ if _typing.TYPE_CHECKING:
 # What only a host needs is imported on first use. A plugin's own tests and its worker process never pay for it.
 _HOST_NAMES = {
     "SafetyLimits": ".agent.safety",
+    "Automation": ".host.automation",
+    "OpenTelemetryService": ".host.otel",
     "CommandResult": ".host.commands",
     "SessionConfig": ".host.config",
     "ClineCore": ".host.core",
@@ -68,6 +74,8 @@ __all__ = [
     "AfterToolResult",
     "AnthropicModel",
     "ApprovalRequest",
+    "Automation",
+    "AutomationEvent",
     "AutomationEventType",
     "BeforeModelResult",
     "BeforeRunResult",
@@ -93,6 +101,7 @@ __all__ = [
     "ModelError",
     "ModelRequest",
     "OpenAIModel",
+    "OpenTelemetryService",
     "PluginApi",
     "PluginContext",
     "PluginError",
@@ -111,6 +120,7 @@ __all__ = [
     "Skip",
     "Snapshot",
     "Stop",
+    "TelemetryService",
     "TextDelta",
     "TextPart",
     "Tool",

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import collections
-import contextlib
 import inspect
-import threading
 from typing import Any
 
 import anyio
@@ -19,10 +16,9 @@ from ..data.frozen import Json, freeze, thaw
 from ..data.messages import ToolCall
 from ..data.tools import Tool, ToolContext, ToolResult, failure
 from ..hooks.deadlines import OverranError, await_within
-from ..registry.lifetime import Lifetime
+from ..registry.mailbox import Mailbox
 from .state import Run
 
-_MAX_WAITING_UPDATES = 10_000
 _NOT_RUN = ToolResult("(dry run: the tool was not executed)")
 
 
@@ -65,57 +61,6 @@ async def _in_thread(tool: Tool, input: Any, context: ToolContext) -> Any:
     return await output if inspect.isawaitable(output) else output
 
 
-class _Progress:
-    """Carries a tool's updates from a plain call, in any thread, to the async observers."""
-
-    def __init__(self, run: Run, call: ToolCall) -> None:
-        self._run = run
-        self._call = call
-        self._thread = threading.get_ident()
-        self._open = True
-        self._waiting: collections.deque[Json] = collections.deque(maxlen=_MAX_WAITING_UPDATES)
-        self._lifetime: Lifetime | None = None
-        self._idle: anyio.Event | None = None
-
-    def emit(self, value: object) -> None:
-        update = freeze(value)
-        if threading.get_ident() == self._thread:
-            self._push(update)
-        elif self._open:
-            with contextlib.suppress(anyio.RunFinishedError):
-                from anyio import from_thread  # Slow to import, and few tools report from a thread.
-
-                from_thread.run_sync(self._push, update, token=self._run.loop_token)
-
-    async def flush(self) -> None:
-        """Deliver what is waiting. Later updates, from an abandoned thread, are dropped."""
-        self._open = False
-        if self._idle is not None:
-            await self._idle.wait()
-
-    async def close(self) -> None:
-        """Drop whatever has not been delivered."""
-        self._open = False
-        if self._lifetime is not None:
-            await self._lifetime.end()
-
-    def _push(self, update: Json) -> None:
-        if not self._open:
-            return
-        self._waiting.append(update)
-        if self._idle is None:
-            self._idle = anyio.Event()
-            self._lifetime = self._lifetime or Lifetime(self._call.tool_name, self._run.agent.group)
-            self._lifetime.start_task(self._deliver, self._idle)
-
-    async def _deliver(self, idle: anyio.Event) -> None:
-        run = self._run
-        while self._waiting:
-            await run.emit(Event("tool-updated", run.snapshot, tool_call=self._call, update=self._waiting.popleft()))
-        self._idle = None
-        idle.set()
-
-
 async def execute_call(run: Run, tool: Tool, call: ToolCall) -> ToolResult:
     """Run one call of `run`, with its updates delivered before the result."""
     agent = run.agent
@@ -123,13 +68,20 @@ async def execute_call(run: Run, tool: Tool, call: ToolCall) -> ToolResult:
         return stand_in
     if agent.dry_run:
         return _NOT_RUN
-    progress = _Progress(run, call)
+
+    async def deliver(update: Json) -> None:
+        await run.emit(Event("tool-updated", run.snapshot, tool_call=call, update=update))
+
+    def emit_update(value: object) -> None:
+        run.loop.call(updates.put, freeze(value))
+
+    updates = Mailbox(tool.name, agent.group, deliver)
     context = ToolContext(
-        agent.session_id, run.run_id, call.tool_call_id, agent.workspace_root, run.snapshot, progress.emit
+        agent.session_id, run.run_id, call.tool_call_id, agent.workspace_root, run.snapshot, emit_update
     )
     try:
         result = await run_tool(tool, call.input, context)
-        await progress.flush()
+        await updates.flush()
         return result
     finally:
-        await progress.close()
+        await updates.close()

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import anyio
-import anyio.lowlevel
 import attrs
 from anyio.abc import TaskGroup
 
@@ -23,6 +22,7 @@ from ..data.runs import Decision, Snapshot, Usage
 from ..data.tools import ApprovalRequest, Tool, ToolPolicy, ToolResult
 from ..hooks.answers import Answer
 from ..hooks.impls import Impl
+from ..registry.mailbox import LoopThread
 from ..registry.manager import PluginManager
 from .safety import SafetyBuilder
 
@@ -94,7 +94,7 @@ class Run:
         self.hooks = agent.manager.hook
         # With no listener, there is nothing to do but call the hook.
         self.emit: Callable[[Event], Awaitable[None]] = agent.emit if agent.listener else self.hooks.on_event
-        self.loop_token = anyio.lowlevel.current_token()
+        self.loop = LoopThread()
         self._serial = itertools.count(1)
         self.run_id = new_id("run")
         self.status: Literal["running", "completed", "aborted", "failed"] = "running"

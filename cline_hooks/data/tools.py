@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from .errors import ConfigError
-from .frozen import Json, freeze, thaw
+from .frozen import Json, freeze
+from .object_schema import ObjectSchema
 from .runs import Snapshot
-
-_MAX_PROBLEMS = 5
-_MAX_PROBLEM_CHARS = 300
 
 
 @attrs.define
@@ -52,33 +48,12 @@ class Tool:
     needs_approval: bool = attrs.field(default=False, kw_only=True)
 
     @functools.cached_property
-    def _validator(self) -> Any:
-        import jsonschema_rs
-
-        if not isinstance(self.input_schema, dict) or self.input_schema.get("type", "object") != "object":
-            raise ConfigError(f'the input_schema of tool "{self.name}" must be a dict with "type": "object".')
-        try:
-            # Masked, because a rewritten input may hold values that the model must not read in an error.
-            return jsonschema_rs.validator_for(thaw(self.input_schema), offline=True, mask="the value")
-        except (ValueError, jsonschema_rs.ReferencingError) as error:
-            problem = str(error).partition("\n")[0]
-            raise ConfigError(f'the input_schema of tool "{self.name}" is not valid JSON Schema: {problem}') from None
+    def _schema(self) -> ObjectSchema:
+        return ObjectSchema(self.input_schema, f'the input_schema of tool "{self.name}"', "input")
 
     def check_input(self, input: Json) -> str | None:
         """Say what is wrong with `input`, or return `None` if it fits the schema."""
-        validator = self._validator
-        if not isinstance(input, dict):
-            return "the input must be a JSON object"
-        try:
-            if validator.is_valid(input):
-                return None
-            errors = list(itertools.islice(validator.iter_errors(input), _MAX_PROBLEMS))
-        except ValueError:
-            return "the input holds text that is not valid Unicode"
-        return "; ".join(
-            f"{'.'.join(['input', *map(str, error.instance_path)])}: {error.message[:_MAX_PROBLEM_CHARS]}"
-            for error in errors
-        )
+        return self._schema.check(input)
 
 
 @attrs.frozen

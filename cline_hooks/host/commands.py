@@ -9,7 +9,7 @@ import attrs
 from ..data.calling import call, source_of
 from ..data.errors import FAILURES, ConfigError, PluginError, WireError, describe, locate, suggest
 from ..data.wire import from_wire
-from ..registry.contributions import command_name
+from ..registry.contributions import Command, command_name
 from ..registry.reports import PluginInfo
 
 
@@ -35,19 +35,21 @@ def read_command_result(answer: object) -> CommandResult:
     return CommandResult(answer) if isinstance(answer, str | None) else from_wire(answer, CommandResult)
 
 
-async def run_command(plugins: Sequence[PluginInfo], name: str, text: str) -> CommandResult:
+async def run_command(offered: Sequence[Command], plugins: Sequence[PluginInfo], name: str, text: str) -> CommandResult:
     """Call the command `name`. Raises `ConfigError` if there is none, and `PluginError` if it fails."""
-    commands = {command.name: (plugin, command) for plugin in plugins for command in plugin.contributions.commands}
+    commands = {command.name: command for command in offered}
     name = command_name(name)
     if name not in commands:
         raise ConfigError(f"There is no command /{name}. {suggest(f'/{name}', [f'/{known}' for known in commands])}")
-    plugin, command = commands[name]
+    command = commands[name]
+    owners = (plugin.name for plugin in plugins if any(own is command for own in plugin.contributions.commands))
+    owner = next(owners, "skills")
     try:
         answer = await call(command.handler, text.strip())
     except FAILURES as error:
-        raise PluginError(f"/{name} raised {describe(error)}", plugin.name, locate(error, plugin.path)) from error
+        raise PluginError(f"/{name} raised {describe(error)}", owner, locate(error)) from error
     try:
         return read_command_result(answer)
     except WireError as error:
         problem = f"/{name} must return a string, None or CommandResult(reply, submit_prompt): {error}"
-        raise PluginError(problem, plugin.name, source_of(command.handler)) from None
+        raise PluginError(problem, owner, source_of(command.handler)) from None

@@ -18,6 +18,7 @@ from ..data.tools import ApprovalRequest, Tool, ToolPolicy
 from ..data.wire import from_wire
 from ..hooks.answers import read_messages
 from ..hooks.monitoring import Monitor
+from ..registry.manifest import is_duration
 
 
 def _is_list(config: object, field: attrs.Attribute[Any], value: object) -> None:
@@ -43,6 +44,11 @@ def _is_count(config: object, field: object, value: Any) -> None:
 def _is_function(config: object, field: attrs.Attribute[Any], value: object) -> None:
     if value is not None and not callable(value):
         raise ConfigError(f"SessionConfig.{field.name} must be a function, not a {type(value).__name__}.")
+
+
+def _is_seconds(config: object, field: attrs.Attribute[Any], value: Any) -> None:
+    if not is_duration(value):
+        raise ConfigError(f"SessionConfig.{field.name} must be a number of seconds above zero.")
 
 
 def _is_limits(config: object, field: object, value: object) -> None:
@@ -103,6 +109,7 @@ class SessionConfig:
         request_tool_approval: Gets an `ApprovalRequest`, and returns `True` to let the call run.
         max_iterations: The run fails rather than make more model requests than this.
         initial_messages: A conversation to continue.
+        mcp_timeout: The seconds that an MCP server has to connect and list its tools.
         limits: When the safety builder cuts a text.
     """
 
@@ -126,4 +133,5 @@ class SessionConfig:
     request_tool_approval: Callable[[ApprovalRequest], Any] | None = attrs.field(default=None, validator=_is_function)
     max_iterations: int | None = attrs.field(default=None, validator=_is_count)
     initial_messages: tuple[Message, ...] = attrs.field(default=(), converter=_read_messages, repr=False)
+    mcp_timeout: float = attrs.field(default=30, validator=_is_seconds)
     limits: SafetyLimits = attrs.field(default=SafetyLimits(), validator=_is_limits)

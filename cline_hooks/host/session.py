@@ -25,12 +25,14 @@ from ..hooks.monitoring import shield
 from ..loading.importing import Importer
 from ..loading.paths import Source
 from ..registry.context import PluginContext, SessionInfo
+from ..registry.contributions import Command
 from ..registry.lifetime import GRACE_SECONDS, Lifetime
 from ..registry.manager import PluginManager
 from ..registry.reports import PluginFailure, PluginInfo, PluginWarning, warn
 from .commands import CommandResult, run_command
 from .config import SessionConfig
 from .models import built_in_providers, create_model, identify
+from .offer import gather_offer
 from .plugin_set import load_plugins
 from .workspace import check_folder, describe_workspace
 
@@ -94,6 +96,7 @@ class Session:
     """A conversation. Get one from `ClineCore.start`; it closes with its host at the latest."""
 
     _agent: Agent
+    _commands: tuple[Command, ...]
 
     def __init__(self, config: SessionConfig, owner: Sessions) -> None:
         self._config = config
@@ -122,6 +125,11 @@ class Session:
     def plugins(self) -> tuple[PluginInfo, ...]:
         """The active plugins, in order."""
         return self._agent.manager.plugins
+
+    @property
+    def commands(self) -> tuple[Command, ...]:
+        """The slash commands: the plugins', then one for each skill."""
+        return self._commands
 
     @property
     def failures(self) -> tuple[PluginFailure, ...]:
@@ -160,7 +168,7 @@ class Session:
         """Call a plugin's slash command with the `text` after its name. Running a `submit_prompt` is up to you."""
         if self._closed is not None:
             raise ClineHooksError("This session is closed, and so are its plugins. Start another.")
-        return await run_command(self.plugins, name, text)
+        return await run_command(self._commands, self.plugins, name, text)
 
     def abort(self, reason: str = "The run was aborted.") -> None:
         """End the current run, if there is one. Its `run` call returns an `aborted` result."""
@@ -230,7 +238,9 @@ class Session:
         await manager.initialize(config.tolerate_setup_errors)
         self._cleanup.push_async_callback(manager.aclose)
 
-        tools = {tool.name: tool for tool in manager.contributions.tools}
+        offer = await gather_offer(config, manager, shared.group, self._cleanup)
+        tools, self._commands = offer.tools, offer.commands
+        self._warnings += offer.warnings
         self._warn_of_misspelt("tool_policies", config.tool_policies.keys() - {"*"}, set(tools))
         self._warn_of_misspelt("plugin_config", set(config.plugin_config), {plugin.name for plugin in candidates})
         model = await self._open_model(manager)

@@ -71,7 +71,11 @@ class Staging:
             raise self._error(f"{name!r} cannot be a {kind.noun}'s {kind.key}: it must match {kind.pattern or '.+'}")
         if kind.function and not callable(getattr(item, kind.function)):
             raise self._error(f'the "{kind.function}" of {kind.noun} "{name}" must be a function.')
-        if flaw := _own_problem(item):
+        try:
+            flaw = _own_problem(item)
+        except ConfigError as error:
+            flaw = str(error)
+        if flaw:
             raise self._error(flaw)
         if kind.pattern:
             claim = (kind.noun, name)
@@ -79,6 +83,10 @@ class Staging:
                 raise self._error(f'the {kind.noun} "{name}" is already registered by "{owner}". Rename one of them.')
             self._claimed[claim] = self._plugin
         self._items.setdefault(kind.field, []).append(item)
+
+    def event_types(self) -> Sequence[AutomationEventType]:
+        """The automation events declared so far, so that `setup` itself can send one."""
+        return self._items.get(_EVENT.field, ())
 
     def commit(self) -> Contributions:
         """Make the staged registrations count."""
@@ -96,10 +104,11 @@ def _own_problem(item: object) -> str | None:
         case Tool(name=name, timeout=timeout):
             if timeout is not None and not is_duration(timeout):
                 return f'the timeout of tool "{name}" must be a number of seconds above zero, or None.'
-            try:
-                item.check_input({})
-            except ConfigError as error:
-                return str(error)
+            item.check_input({})  # Compiles the schema, and raises if it is invalid.
+        case AutomationEventType(event_type=name, source=source):
+            if not isinstance(source, str) or not source:
+                return f'the source of automation event "{name}" must be a string, such as "my-plugin".'
+            item.check_attributes({})
         case Rule(id=id, content=content, when_tool_available=tool):
             if not isinstance(content, str) and not callable(content):
                 return f'the content of rule "{id}" must be a string or a function.'

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,7 +11,10 @@ import attrs
 
 from ..data.errors import ClineHooksError
 from ..data.frozen import EMPTY
+from .automation import PluginAutomation
+from .contributions import AutomationEventType
 from .lifetime import Lifetime
+from .telemetry import PluginLogger, PluginTelemetry
 
 _LOGGER = logging.getLogger("cline_hooks.plugin")
 
@@ -106,14 +109,22 @@ class PluginContext:
         return self._host
 
 
-def context_for(shared: PluginContext, plugin: str, config: Any, automation: bool, life: Lifetime) -> PluginContext:
-    """One plugin's copy of the shared context."""
+def context_for(
+    shared: PluginContext,
+    plugin: str,
+    config: Mapping[str, Any],
+    lifetime: Lifetime,
+    event_types: Callable[[], Sequence[AutomationEventType]] | None,
+) -> PluginContext:
+    """One plugin's copy of the shared context. It has no `event_types` without the capability to declare any."""
+    session_id = shared.session.session_id if shared.session else None
     base = shared.logger.logger if isinstance(shared.logger, logging.LoggerAdapter) else shared.logger
-    scope = {"plugin_name": plugin, "session_id": shared.session and shared.session.session_id}
+    automated = shared.automation is not None and event_types
     return attrs.evolve(
         shared,
         config=config,
-        automation=shared.automation if automation else None,
-        logger=logging.LoggerAdapter((base or _LOGGER).getChild(plugin), scope),
-        lifetime=life,
+        automation=PluginAutomation(shared.automation, plugin, session_id, automated) if automated else None,
+        telemetry=None if shared.telemetry is None else PluginTelemetry(shared.telemetry, plugin, session_id),
+        logger=PluginLogger((base or _LOGGER).getChild(plugin), {"plugin_name": plugin, "session_id": session_id}),
+        lifetime=lifetime,
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ import attrs
 
 from ..data.frozen import EMPTY, Json, freeze
 from ..data.messages import Message
+from ..data.object_schema import ObjectSchema
 from ..data.tools import Tool
 
 
@@ -64,6 +66,15 @@ class AutomationEventType:
     source: str
     description: str = ""
     attributes_schema: Json = attrs.field(default=None, converter=freeze)
+
+    @functools.cached_property
+    def _schema(self) -> ObjectSchema:
+        owner = f'the attributes_schema of "{self.event_type}"'
+        return ObjectSchema(EMPTY if self.attributes_schema is None else self.attributes_schema, owner, "attributes")
+
+    def check_attributes(self, attributes: Json) -> str | None:
+        """Say what is wrong with `attributes`, or return `None` if they fit the schema."""
+        return self._schema.check(attributes)
 
 
 @attrs.frozen

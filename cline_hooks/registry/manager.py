@@ -219,7 +219,8 @@ class PluginManager:
         self._lifetimes.append(lifetime := Lifetime(plugin.name, self._group))
         try:
             config = freeze(self._config.get(plugin.name, self._context.config) or EMPTY)
-            ctx = context_for(self._context, plugin.name, config, "automationEvents" in capabilities, lifetime)
+            event_types = staging.event_types if "automationEvents" in capabilities else None
+            ctx = context_for(self._context, plugin.name, config, lifetime, event_types)
             seconds = max(SETUP_SECONDS, plugin.manifest.hook_timeout)
             with timing(self._monitor, plugin.name, "setup"):
                 await call_within(seconds, plugin.setup, PluginApi(staging), ctx)

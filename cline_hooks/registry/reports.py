@@ -51,8 +51,7 @@ class PluginFailure:
 class PluginWarning:
     """Something about a plugin that its user should know, though it is no failure.
 
-    `type` is `duplicate_plugin_override`, `guard_override_refused`, `unknown_order_target`,
-    `unknown_setting_target` or `model_mismatch`.
+    `type` is a fixed word to match on, such as `duplicate_plugin_override` or `mcp_server_unavailable`.
     """
 
     type: str

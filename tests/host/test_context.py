@@ -33,11 +33,11 @@ def keeper(contexts):
 
 async def test_ctx_has_what_the_host_and_the_session_were_given(keeper, contexts):
     settings = {"plugin_config": {"keeper": {"level": 2}, "other": {"level": 3}}, "dry_run": True}
-    async with ClineCore(client="my-app", user="ada", telemetry="sink", automation="bus") as host:
+    async with ClineCore(client="my-app", user="ada", automation=True) as host:
         session = await host.start(SessionConfig(model=ScriptedModel([]), extensions=[keeper], **settings))
     [ctx] = contexts
     assert (ctx.session.session_id, ctx.session.provider_id) == (session.session_id, "scripted")
-    assert (ctx.client.name, ctx.user, ctx.telemetry) == ("my-app", "ada", "sink")
+    assert (ctx.client.name, ctx.user, ctx.telemetry) == ("my-app", "ada", None)
     assert (ctx.config, ctx.dry_run, ctx.automation, ctx.workspace_info) == ({"level": 2}, True, None, None)
 
 

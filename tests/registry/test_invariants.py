@@ -188,7 +188,7 @@ def test_each_registration_needs_its_own_capability(capabilities, kind):
     automation = []
 
     def setup(api, ctx):
-        automation.append(ctx.automation)
+        automation.append(ctx.automation is not None)
         register(api, kind, "x")
 
     hooks = {"on_event": lambda: None} if "hooks" in capabilities else {}
@@ -199,7 +199,7 @@ def test_each_registration_needs_its_own_capability(capabilities, kind):
         with pytest.raises(CapabilityError, match=f'requires the "{kind}" capability'):
             trio.run(manager.initialize)
     assert registered(manager) == [(kind, "x")] * (kind in capabilities)
-    assert automation == ["bus" if "automationEvents" in capabilities else None]
+    assert automation == ["automationEvents" in capabilities]
 
 
 @given(st.sampled_from(UNIQUE), st.permutations(["first", "second", "bystander"]))
