@@ -1,0 +1,105 @@
+"""Skills as a session offers them: one tool for the model, and a slash command each for the user."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from ..data.errors import ConfigError, suggest
+from ..data.frozen import Json
+from ..data.tools import Tool, ToolContext
+from ..registry.contributions import Command, command_name
+from ..registry.reports import PluginInfo, PluginWarning, warn
+from .commands import CommandResult
+from .skill_files import Skill, find_skills, read_skill
+
+TOOL_NAME = "skills"
+MAX_LISTED = 1024
+"""How many characters of a description the model gets with every request."""
+
+_PURPOSE = (
+    "Load the instructions of a skill. When one of these skills fits the task, call this tool first, "
+    "then follow the instructions."
+)
+_INPUT_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "skill": {"type": "string", "description": "The name of the skill."},
+        "args": {"type": ["string", "null"], "description": "Arguments for the skill, if any."},
+    },
+    "required": ["skill"],
+}
+_TAG_START = re.compile(r"<(?=[\s/]*+command-)", re.IGNORECASE)
+
+
+def load_skills(
+    plugins: Sequence[PluginInfo],
+    workspace: Path | None,
+    *,
+    discover: bool,
+    taken_tools: Collection[str],
+    taken_commands: Collection[str],
+) -> tuple[list[Tool], list[Command], list[PluginWarning]]:
+    """The tool and commands for the plugins' skills and, with `discover`, the workspace's and the user's.
+
+    A name that is taken stays with its owner. That, and each faulty skill, is a warning and never an error.
+    """
+    skills, warnings = find_skills(plugins, workspace, discover=discover)
+    tools, commands = [], []
+    if skills and TOOL_NAME in taken_tools:
+        problem = f'another tool is named "{TOOL_NAME}", so the model cannot load skills. Rename that tool.'
+        warnings.append(warn("skills_tool_taken", "skills", problem))
+    elif skills:
+        tools.append(_tool(skills))
+    for skill in skills:
+        if skill.name in taken_commands:
+            problem = f"/{skill.name} is a plugin's command, so it does not run {skill.path}. Rename one of them."
+            warnings.append(warn("skill_command_taken", skill.root.owner, problem, skill.path))
+        else:
+            commands.append(Command(skill.name, skill.description, functools.partial(_submit, skill)))
+    return tools, commands, warnings
+
+
+def _tool(skills: Sequence[Skill]) -> Tool:
+    def execute(input: Json, context: ToolContext) -> str:
+        return _render(_choose(skills, input["skill"]), input.get("args") or "")
+
+    listing = (f"- {skill.name}: {skill.description[:MAX_LISTED]}".removesuffix(": ") for skill in skills)
+    return Tool(TOOL_NAME, "\n".join([_PURPOSE, "", *listing]), _INPUT_SCHEMA, execute, timeout=15)
+
+
+def _submit(skill: Skill, args: str) -> CommandResult:
+    return CommandResult(submit_prompt=_render(skill, args))
+
+
+def _choose(skills: Sequence[Skill], wanted: str) -> Skill:
+    """The skill of that name, or else the only one named `prefix:name`."""
+    name = command_name(wanted)
+    exact = [skill for skill in skills if skill.name == name]
+    match exact or [skill for skill in skills if skill.name.endswith(f":{name}")]:
+        case [skill]:
+            return skill
+        case []:
+            raise ConfigError(f'There is no skill "{name}". {suggest(name, (skill.name for skill in skills))}')
+        case several:
+            raise ConfigError(f'"{name}" is ambiguous. Choose from: {", ".join(skill.name for skill in several)}.')
+
+
+def _render(listed: Skill, args: str) -> str:
+    """A skill in Cline's tags, read afresh."""
+    skill, body = read_skill(listed.path, listed.root)
+    if not skill.enabled:
+        raise ConfigError(f'The skill "{listed.name}" has been disabled. Enable it in {skill.path}.')
+    instructions = f"Description: {skill.description}\n\n{body}" if skill.description else body
+    parts = [_tagged("name", listed.name)]
+    if args.strip():
+        parts.append(_tagged("args", args.strip()))
+    parts.append(_tagged("instructions", f"\n{instructions}\n"))
+    return "\n".join(parts)
+
+
+def _tagged(tag: str, text: str) -> str:
+    # Only our own tags are escaped, so that code and HTML in a skill arrive as written.
+    return f"<command-{tag}>{_TAG_START.sub('&lt;', text)}</command-{tag}>"
