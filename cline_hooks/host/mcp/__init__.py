@@ -1,0 +1,73 @@
+"""The MCP servers that plugins register, as tools of one session."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Collection, Sequence
+from contextlib import AsyncExitStack
+
+import anyio
+from anyio.abc import TaskGroup
+
+from ...data.errors import ConfigError
+from ...data.tools import Tool
+from ...registry.reports import PluginInfo, PluginWarning, warn
+from .settings import read_settings
+
+
+async def connect_servers(
+    plugins: Sequence[PluginInfo], group: TaskGroup, cleanup: AsyncExitStack, *, taken: Collection[str], seconds: float
+) -> tuple[list[Tool], list[PluginWarning]]:
+    """Connect every server at once, and return their tools, with a warning for each server or tool that is left out.
+
+    The connections run in `group` until `cleanup` closes. They have `seconds` to list their tools, whose names must
+    not be among those already `taken`.
+    """
+    _require_sdk()
+    from .connection import Connection, close_all
+    from .tools import as_tool
+
+    tools: dict[str, Tool] = {}
+    warnings: list[PluginWarning] = []
+    owners: dict[Connection, PluginInfo] = {}
+
+    def report(type: str, plugin: PluginInfo, problem: str) -> None:
+        warnings.append(warn(type, plugin.name, problem, plugin.path))
+
+    cleanup.push_async_callback(close_all, owners)
+    for plugin in plugins:
+        for server in plugin.contributions.mcp_servers:
+            try:
+                owners[Connection(server.name, read_settings(server, plugin.path), group)] = plugin
+            except ConfigError as error:
+                report("mcp_server_unavailable", plugin, f'MCP server "{server.name}" was skipped: {error}')
+
+    with anyio.move_on_after(seconds):
+        for connection in owners:
+            await connection.settled.wait()
+
+    for connection, plugin in owners.items():
+        if not connection.settled.is_set():
+            connection.give_up(f"it did not list its tools in {seconds:g} s", "If it is just slow, raise mcp_timeout.")
+        if connection.problem is not None:
+            report("mcp_server_unavailable", plugin, connection.problem)
+        for listed in connection.listing:
+            try:
+                tool = as_tool(connection, listed)
+                if tool.name in taken or tool.name in tools:
+                    raise ConfigError(f'the name "{tool.name}" is taken. Rename the server, or the other tool.')
+                tools[tool.name] = tool
+            except ConfigError as error:
+                problem = f'a tool of MCP server "{connection.name}" was left out: {connection.mask(str(error))}'
+                report("mcp_tool_skipped", plugin, problem)
+    return list(tools.values()), warnings
+
+
+def _require_sdk() -> None:
+    try:
+        importlib.import_module("mcp.client.client")  # Version 1 of the SDK has no such module.
+    except ImportError as error:
+        raise ConfigError(
+            f"A plugin registered an MCP server, which needs version 2 of the mcp package ({error}). "
+            'Install cline-hooks with its "mcp" extra, or run `pip install --upgrade mcp`.'
+        ) from error

@@ -1,0 +1,105 @@
+"""One server's client, from its start to its end."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+import anyio
+import mcp
+from anyio.abc import TaskGroup
+
+from ...data.errors import ClineHooksError, describe
+from ...data.frozen import Json
+from ...data.tools import ToolContext
+from .settings import Local, Remote
+from .transports import open_transport
+
+MAX_PAGES = 100
+"""How many pages a tool list may have."""
+
+_MAX_QUOTED_CHARS = 300
+_MIN_SECRET_CHARS = 4  # Masking a value such as "1" would garble messages and hide nothing.
+
+
+class Connection:
+    """A client in a task of its own, as the SDK needs the task that opened it to close it.
+
+    Once `settled` is set, either `listing` has the server's tools or `problem` says why it has none.
+    """
+
+    def __init__(self, name: str, settings: Local | Remote, group: TaskGroup) -> None:
+        self.name = name
+        self.listing: list[mcp.types.Tool] = []
+        self.problem: str | None = None
+        self.settled = anyio.Event()
+        self._settings = settings
+        self._stderr = bytearray()
+        self._client: mcp.Client | None = None
+        self._scope = anyio.CancelScope()
+        self._ended = anyio.Event()
+        group.start_soon(self._hold, name=f"MCP server {name}")
+
+    async def call(self, tool: str, input: Json, context: ToolContext) -> mcp.types.CallToolResult:
+        """Call one of the server's tools, passing its progress on to `context`."""
+
+        async def report(progress: float, total: float | None, message: str | None) -> None:
+            context.emit_update({"progress": progress, "total": total, "message": message})
+
+        if self._client is None:
+            raise ClineHooksError(self.problem or f'MCP server "{self.name}" is closed.')
+        try:
+            return await self._client.call_tool(tool, input, progress_callback=report)
+        except Exception as error:
+            problem = f'MCP server "{self.name}" failed: {self.mask(describe(error))}'
+        # Raised out here, so that the unmasked error is not its context.
+        raise ClineHooksError(problem)
+
+    def give_up(self, reason: str, mend: str) -> None:
+        """Start to shut the server down, and word the `problem`."""
+        self._scope.cancel()
+        lines = self.mask(self._stderr.decode(errors="replace")).strip().splitlines()
+        last_words = f" It last printed {lines[-1][-_MAX_QUOTED_CHARS:]!r}." if lines else ""
+        self.problem = f'MCP server "{self.name}" is unavailable: {reason.rstrip(".")}.{last_words} {mend}'
+
+    def mask(self, text: str) -> str:
+        """`text` without the server's secrets, or any word of one, such as the token of `Bearer <token>`."""
+        parts = {part for secret in self._settings.secrets for part in (secret, *secret.split())}
+        secrets = sorted((part for part in parts if len(part) >= _MIN_SECRET_CHARS), key=len, reverse=True)
+        return re.sub("|".join(map(re.escape, secrets)), "***", text) if secrets else text
+
+    async def _hold(self) -> None:
+        try:
+            with self._scope:
+                async with open_transport(self._settings, self._stderr) as transport, mcp.Client(transport) as client:
+                    self.listing, self._client = await _list_tools(client), client
+                    self.settled.set()
+                    await anyio.sleep_forever()
+        except Exception as error:
+            suspects = "command, args, cwd and env" if isinstance(self._settings, Local) else "url and headers"
+            self.give_up(self.mask(describe(error)).partition("\n")[0], f"Check that it runs, and its {suspects}.")
+        finally:
+            self._client = None
+            self.settled.set()
+            self._ended.set()
+
+
+async def close_all(connections: Collection[Connection]) -> None:
+    """End the connections together, and wait until their processes are gone. The SDK bounds that wait."""
+    for connection in connections:
+        connection._scope.cancel()
+    for connection in connections:
+        await connection._ended.wait()
+
+
+async def _list_tools(client: mcp.Client) -> list[mcp.types.Tool]:
+    tools: list[mcp.types.Tool] = []
+    if client.server_capabilities.tools is None:
+        return tools
+    cursor = None
+    for _ in range(MAX_PAGES):
+        page = await client.list_tools(cursor=cursor)
+        tools += page.tools
+        if not (cursor := page.next_cursor):
+            return tools
+    raise ClineHooksError(f"its tool list did not end after {MAX_PAGES} pages")
