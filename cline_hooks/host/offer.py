@@ -27,7 +27,8 @@ async def gather_offer(
 ) -> Offer:
     """Read the skills and connect the servers. Each part is imported only by a session that has a use for it."""
     made, plugins = manager.contributions, manager.plugins
-    tools, commands, warnings = {tool.name: tool for tool in made.tools}, made.commands, []
+    tools, commands = {tool.name: tool for tool in made.tools}, made.commands
+    warnings: list[PluginWarning] = []
     if config.discover or any("skills" in plugin.manifest.capabilities for plugin in plugins):
         from .skills import load_skills
 
