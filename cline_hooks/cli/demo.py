@@ -17,7 +17,7 @@ from ..data.wire import to_wire
 from ..providers.scripted import ScriptedModel
 from .options import Shared
 from .rendering import Transcript
-from .run import report, run_once
+from .run import run_once
 from .terminal import Exit, say
 
 _PLUGINS = Path(__file__).with_name("demo_plugins")
@@ -49,8 +49,8 @@ def demo() -> None:
     with tempfile.TemporaryDirectory(prefix="cline-hooks-demo-") as folder:
         workspace, remote = _make_repositories(Path(folder))
         shared = Shared(cwd=workspace, plugins=tuple(str(path) for path in sorted(_PLUGINS.glob("[!_]*.py"))))
-        config = shared.config(model=model, on_event=Transcript(), request_tool_approval=lambda request: True)
-        status = report(shared.run(run_once, config, _PROMPT))
+        config = shared.config(model=model, request_tool_approval=lambda request: True)
+        status = shared.run(run_once, config, Transcript(), _PROMPT)
         pushed = _git(remote, "for-each-ref")
 
     sent = json.dumps(to_wire(model.requests))

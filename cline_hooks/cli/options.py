@@ -15,17 +15,21 @@ import attrs
 import click
 
 from ..agent.safety import SafetyLimits
+from ..host.automation import Automation
 from ..host.config import SessionConfig
 from ..host.core import ClineCore
 from ..host.session import Session
 from ..loading.paths import bundled
 from ..plugins import workspace_tools
+from ..registry.automation import AutomationEvent
 from ..registry.candidates import Candidate, resolve
 from ..registry.context import ClientInfo, PluginContext
 from ..testing import AsyncHarness
 from .trust import ask_for_trust, cwd_option
 
 T = TypeVar("T")
+
+TERMINATING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 _CLIENT = ClientInfo("cline-hooks")
 # The workspace tools cap their own output at 48,000 characters; a lower limit would cut what the model asked to read.
@@ -50,8 +54,7 @@ class Shared:
 
     def harness(self, **settings: Any) -> AsyncHarness:
         """The same plugins in a dry session, which has no model and executes no tool."""
-        context = PluginContext(client=_CLIENT)
-        return AsyncHarness(*self._defaults(), context=context, dry_run=True, **self._settings(), **settings)
+        return AsyncHarness(*self._defaults(), context=dry_context(), dry_run=True, **self._settings(), **settings)
 
     def _defaults(self) -> list[Candidate]:
         wanted = self.workspace_tools and workspace_tools.name not in self.plugins
@@ -107,10 +110,20 @@ def shared_options(command: Callable[..., T]) -> Callable[..., T]:
     return collect
 
 
+def dry_context() -> PluginContext:
+    """What plugins see in a dry session. Automation is on, with nobody subscribed."""
+    return PluginContext(client=_CLIENT, automation=Automation())
+
+
 @contextlib.asynccontextmanager
-async def open_session(config: SessionConfig) -> AsyncIterator[Session]:
-    """One session, in a host of its own."""
-    async with ClineCore(client=_CLIENT) as host:
+async def open_session(
+    config: SessionConfig, subscriber: Callable[[AutomationEvent], None] | None = None
+) -> AsyncIterator[Session]:
+    """One session, in a host of its own. Automation is on, and its events go to `subscriber`."""
+    automation = Automation()
+    if subscriber is not None:
+        automation.subscribe(subscriber)
+    async with ClineCore(client=_CLIENT, automation=automation) as host:
         yield await host.start(config)
 
 
@@ -124,6 +137,6 @@ def _treat_termination_as_interrupt() -> None:
             raise KeyboardInterrupt
         signal.raise_signal(signal.SIGINT)
 
-    for name in ("SIGTERM", "SIGHUP"):
-        if (number := getattr(signal, name, None)) and signal.getsignal(number) is signal.SIG_DFL:
+    for number in TERMINATING_SIGNALS:
+        if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, interrupt)

@@ -22,7 +22,7 @@ from ..providers.scripted import read_script
 from ..registry.ordering import stands_outside
 from ..registry.reports import PluginInfo
 from ..testing import OrderError, Trial, check_order
-from .options import Shared, shared_options
+from .options import Shared, dry_context, shared_options
 from .rendering import output_text
 from .terminal import Exit, one_line, say, show_error, show_table
 
@@ -51,7 +51,9 @@ def order(shared: Shared, check: bool, script: Path | None, samples: int) -> Non
     logging.getLogger("cline_hooks").setLevel(logging.CRITICAL)
     try:
         with Path(os.devnull).open("w") as nowhere, contextlib.redirect_stdout(nowhere):
-            report = check_order(recipes, turns, samples=samples, cwd=shared.cwd, loop=shared.loop)
+            report = check_order(
+                recipes, turns, samples=samples, cwd=shared.cwd, loop=shared.loop, context=dry_context()
+            )
     except OrderError as error:
         say(error)
         sys.exit(Exit.FAILED)

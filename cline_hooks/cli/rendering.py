@@ -13,6 +13,8 @@ from ..data.frozen import Json, as_text
 from ..data.messages import Message, ToolCall, ToolResultPart
 from ..data.runs import Decision
 from ..data.wire import to_wire
+from ..host.commands import CommandResult
+from ..registry.automation import AutomationEvent
 from .terminal import one_line, paint, plain
 
 _RESULT_LINES = 6
@@ -45,7 +47,7 @@ class Transcript:
         self._current: str | None = None
         self._blocked: set[str | None] = set()
 
-    def __call__(self, event: Event) -> None:
+    def show_event(self, event: Event) -> None:
         """Show one event."""
         match event:
             case Event(type="assistant-text-delta", text=str(text)):
@@ -65,6 +67,19 @@ class Transcript:
                 self._line(text, "yellow")
             case Event(type="run-finished" | "run-failed"):
                 self._end_line()
+
+    def show_automation(self, event: AutomationEvent) -> None:
+        """Show an automation event on one line."""
+        details = [event.subject, *(as_text(data) for data in (event.attributes, event.payload) if data)]
+        heading = f"* {event.event_type} from {event.plugin_name}"
+        self._line(one_line(" ".join(filter(None, [heading, *details]))), "magenta")
+
+    def show_command(self, name: str, result: CommandResult) -> None:
+        """Show a command's reply, and the start of the prompt that it submits."""
+        if result.reply:
+            self._line(result.reply, None)
+        if result.submit_prompt:
+            self._line(f"/{name} submits: {one_line(result.submit_prompt)}", "dim")
 
     def _show_decision(self, decision: Decision) -> None:
         on_call = decision.tool_call_id in self._calls
@@ -99,7 +114,7 @@ class Transcript:
             self._current = call.tool_call_id
             self._line(f"> {one_line(call.tool_name)} {one_line(as_text(call.input))}", "cyan")
 
-    def _line(self, text: object, color: str) -> None:
+    def _line(self, text: object, color: str | None) -> None:
         self._end_line()
         click.echo(paint(text, color))
 
@@ -132,6 +147,20 @@ class JsonLines:
 
     out: TextIO
 
-    def __call__(self, event: Event) -> None:
+    def show_event(self, event: Event) -> None:
         """Print one event."""
-        print(json.dumps(event_to_wire(event)), file=self.out, flush=True)
+        self._print(event_to_wire(event))
+
+    def show_automation(self, event: AutomationEvent) -> None:
+        """Print an automation event."""
+        self._print({"type": "automation-event", "event": to_wire(event)})
+
+    def show_command(self, name: str, result: CommandResult) -> None:
+        """Print what a command gave back."""
+        self._print({"type": "command-result", "command": name, **to_wire(result)})
+
+    def _print(self, wire: dict[str, Any]) -> None:
+        print(json.dumps(wire), file=self.out, flush=True)
+
+
+View = Transcript | JsonLines

@@ -5,35 +5,33 @@ from __future__ import annotations
 import contextlib
 import functools
 import json
-import os
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-import attrs
 import click
 
-from ..data.events import Event
 from ..data.messages import ToolCall
-from ..data.runs import RunResult
 from ..data.tools import ApprovalRequest
 from ..host.config import SessionConfig
 from ..providers.scripted import ScriptedModel
-from .options import Shared, open_session, shared_options
+from .chat import chat
+from .conversation import Conversation, split_command
+from .options import Shared, shared_options
 from .recording import Recorder
-from .rendering import JsonLines, Transcript
-from .terminal import Exit, confirm, is_interactive, say, show_error
+from .rendering import JsonLines, Transcript, View
+from .terminal import Exit, confirm, is_interactive, say
 
 SYSTEM_PROMPT = (
     "You are a coding agent in the user's workspace. Use the tools to look before you answer, and keep answers short. "
     "If a call is refused, do not try to get around the refusal: tell the user."
 )
 _MAX_ITERATIONS = 100
+_GIVE_A_MODEL = "Give either --model PROVIDER:ID or --script FILE."
 
 
 @click.command()
 @click.argument("prompt", required=False)
+@click.option("--interactive", "-i", is_flag=True, help="Chat: take one prompt or /command after another.")
 @click.option("--model", metavar="PROVIDER:ID", help="Such as anthropic:claude-sonnet-4-5 or openai:gpt-5.")
 @click.option("--base-url", metavar="URL", help="Another server for that provider, such as Ollama or vLLM.")
 @click.option("--script", type=click.Path(path_type=Path), metavar="FILE", help="Play a script instead of a model.")
@@ -47,6 +45,7 @@ _MAX_ITERATIONS = 100
 def run(
     shared: Shared,
     prompt: str | None,
+    interactive: bool,
     model: str | None,
     base_url: str | None,
     script: Path | None,
@@ -57,60 +56,44 @@ def run(
     trace: bool,
     record: Path | None,
 ) -> None:
-    """Run an agent on PROMPT, under your plugins. Without PROMPT, a model gets standard input."""
-    if (model is None) == (script is None):
-        raise click.UsageError("Give either --model PROVIDER:ID or --script FILE.")
+    """Run an agent on PROMPT, under your plugins. Without PROMPT, a model gets standard input.
+
+    A PROMPT such as "/name text" calls a plugin's command or a skill. "/help" lists them.
+    """
+    may_need_no_model = not interactive and split_command(prompt or "") is not None
+    if (model and script) or not (model or script or may_need_no_model):
+        raise click.UsageError(_GIVE_A_MODEL)
     if base_url and not model:
         raise click.UsageError("--base-url goes with --model.")
     scripted = ScriptedModel(script) if script else None
     recorders = [Recorder(record)] if record else []
     config = shared.config(
         *recorders,
-        model=scripted or model,
+        model=scripted or model or ScriptedModel([{"error": f"The command needs a model. {_GIVE_A_MODEL}"}]),
         base_url=base_url,
         system_prompt=system,
         max_iterations=max_iterations or (None if script else _MAX_ITERATIONS),
-        on_event=JsonLines(sys.stdout) if as_json else Transcript(trace=trace),
         request_tool_approval=(lambda request: True) if yes else functools.partial(_ask_for_approval, scripted),
     )
-    prompt = prompt or ("Follow the script." if script else _piped_prompt())
+    view = JsonLines(sys.stdout) if as_json else Transcript(trace=trace)
+    if not interactive:
+        prompt = prompt or ("Follow the script." if script else _piped_prompt())
     # A plugin's `print` must not land between the JSON lines.
     try:
         with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
-            result = shared.run(run_once, config, prompt)
+            status = shared.run(chat if interactive else run_once, config, view, prompt)
     finally:
         for recorder in recorders:
             say(f"Recorded in {record}." if recorder.save() else "Nothing was recorded.", "dim", err=True)
-    sys.exit(report(result))
+    sys.exit(status)
 
 
-async def run_once(config: SessionConfig, prompt: str) -> RunResult:
-    """Run one prompt. If the reader of our output goes away, as `head` does, the run ends."""
-    show: Callable[[Event], Any] = config.on_event or (lambda event: None)
-
-    def listen(event: Event) -> None:
-        try:
-            show(event)
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-            session.abort("Standard output was closed.")
-
-    async with open_session(attrs.evolve(config, on_event=listen)) as session:
-        return await session.run(prompt)
-
-
-def report(result: RunResult) -> Exit:
-    """Say how a run ended, unless it completed, and return its exit status."""
-    if result.error is not None:
-        show_error(result.error)
-        return Exit.FAILED
-    if result.stopped_by is not None:
-        say(f'The run was stopped by "{result.stopped_by}": {result.reason}', "red", err=True)
-        return Exit.STOPPED
-    if result.status == "aborted":
-        say(result.reason, "yellow", err=True)
-        return Exit.INTERRUPTED
-    return Exit.COMPLETED
+async def run_once(config: SessionConfig, view: View, prompt: str) -> Exit:
+    """Run one prompt or command in a session of its own."""
+    async with Conversation.open(config, view) as conversation:
+        if split_command(prompt):
+            conversation.warn_of_shadowed()
+        return await conversation.submit(prompt)
 
 
 def _piped_prompt() -> str:
