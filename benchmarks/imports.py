@@ -1,5 +1,6 @@
 """The import of each library's agent, in a fresh process."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -11,7 +12,8 @@ from .suite import US, Benchmark, Run
 from .targets import speedup
 
 WORK = "Import"
-OURS = "from cline_hooks import ClineCore"
+WITH_HOST = f"{US} (with the host)"
+OURS = {US: "import cline_hooks", WITH_HOST: "from cline_hooks import ClineCore"}
 THEIRS = {
     STRANDS: "from strands import Agent",
     PYDANTIC_AI: "from pydantic_ai import Agent",
@@ -22,11 +24,13 @@ THEIRS = {
 def _time_import(statement: str) -> float:
     """The child times itself, which leaves out the interpreter's start and exit."""
     program = f"import time; start = time.process_time(); {statement}; print(time.process_time() - start)"
-    return float(subprocess.check_output([sys.executable, "-c", program]))
+    # An installed package has its bytecode, so that is what is measured.
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    return float(subprocess.check_output([sys.executable, "-c", program], env=env))
 
 
 def _cases(run: Run) -> Iterator[Case]:
-    statements = {US: OURS} | {peer.name: statement for peer, statement in THEIRS.items() if run.has(peer)}
+    statements = OURS | {peer.name: statement for peer, statement in THEIRS.items() if run.has(peer)}
     for subject, statement in statements.items():
         if not run.tiny:
             _time_import(statement)  # The first import may have to compile bytecode.
