@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 from collections.abc import AsyncIterator, Iterable
 from typing import Any
@@ -12,7 +13,7 @@ import attrs
 from ..data.errors import ModelError
 from ..data.events import Event
 from ..data.messages import Message, Part, ReasoningPart, TextPart, ToolCall
-from ..data.models import Finish, FinishReason, ModelRequest, ReasoningDelta, TextDelta
+from ..data.models import Finish, FinishReason, Model, ModelRequest, ReasoningDelta, TextDelta
 from ..data.runs import Usage
 from .state import Run, new_id
 
@@ -49,10 +50,7 @@ async def stream_reply(run: Run, request: ModelRequest) -> tuple[Message, Finish
     reason: FinishReason | None = None
     if run.abort_reason:
         await anyio.lowlevel.checkpoint()
-    stream = run.agent.model.stream(request)
-    if not hasattr(stream, "__aiter__"):
-        stream = _adapt(stream)
-    try:
+    async with open_stream(run.agent.model, request) as stream:
         async for chunk in stream:
             if isinstance(chunk, TextDelta):
                 if draft.reasoning:
@@ -77,9 +75,6 @@ async def stream_reply(run: Run, request: ModelRequest) -> tuple[Message, Finish
                 )
             if run.abort_reason:
                 await anyio.lowlevel.checkpoint()
-    finally:
-        if (close := getattr(stream, "aclose", None)) is not None:
-            await close()
 
     if reason is None:
         raise ModelError("The model's reply was cut off: its stream ended with no finish reason. Try again.")
@@ -87,6 +82,14 @@ async def stream_reply(run: Run, request: ModelRequest) -> tuple[Message, Finish
         raise ModelError(f'The model gave up on its reply, with the finish reason "{reason}". Try again.')
     draft.close_part()
     return run.message("assistant", draft.parts), reason
+
+
+def open_stream(model: Model, request: ModelRequest) -> contextlib.AbstractAsyncContextManager[AsyncIterator[Any]]:
+    """A model's chunks, closed at the end of the block however far they were read."""
+    stream: Any = model.stream(request)
+    if not hasattr(stream, "__aiter__"):
+        stream = _adapt(stream)
+    return contextlib.aclosing(stream) if hasattr(stream, "aclose") else contextlib.nullcontext(stream)
 
 
 async def _adapt(stream: Any) -> AsyncIterator[Any]:

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import itertools
-import operator
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import attrs
 
 from ..data.frozen import Json, as_text
-from ..data.messages import Message, Part, TextPart, ToolCall, ToolResultPart
+from ..data.messages import Message, Part, TextPart, ToolCall, ToolResultPart, shared_prefix
 
 _LEAST = 100
 _AT_LEAST = [attrs.validators.instance_of(int), attrs.validators.ge(_LEAST)]
@@ -62,12 +61,7 @@ class SafetyBuilder:
 
     def _rewind(self, messages: tuple[Message, ...]) -> _Mark:
         """Go back to the last mark up to which `messages` are the ones seen before."""
-        seen = self._seen
-        if messages[: len(seen)] == seen:
-            shared = len(seen)
-        else:
-            differences = itertools.compress(itertools.count(), map(operator.is_not, messages, seen))
-            shared = next(differences, len(messages))
+        shared = shared_prefix(self._seen, messages)
         while len(self._marks) > 1:
             read = self._marks[-1].read
             if read <= shared and read < len(messages) and messages[read].role == "assistant":

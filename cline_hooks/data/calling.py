@@ -23,6 +23,13 @@ def is_async(function: Callable[..., Any]) -> bool:
 
 def source_of(thing: object) -> str | None:
     """The `file:line` where a function is defined, or the file of a module."""
+    while isinstance(thing, functools.partial):
+        thing = thing.func
+    # What stands in for a function in another process knows where the real one is.
+    if defined_at := getattr(thing, "defined_at", None) or getattr(
+        getattr(thing, "__self__", None), "defined_at", None
+    ):
+        return str(defined_at)
     if code := getattr(inspect.unwrap(thing) if callable(thing) else thing, "__code__", None):
         return f"{code.co_filename}:{code.co_firstlineno}"
     return getattr(thing, "__file__", None)

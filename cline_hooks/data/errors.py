@@ -67,6 +67,15 @@ class HookError(PluginError):
         self.hook = hook
 
 
+class RelayedError(ClineHooksError):
+    """A failure in another process, as it was worded there. `kind` is its class's name."""
+
+    def __init__(self, problem: str, location: str | None, kind: str) -> None:
+        super().__init__(problem)
+        self.location = location
+        self.kind = kind
+
+
 def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
     """The known word that `word` most likely misspells, ignoring case and separators."""
     folded = {fold(name): name for name in known}

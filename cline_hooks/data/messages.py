@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import operator
 from collections.abc import Iterable
 from typing import ClassVar, Literal, TypeAlias
 
@@ -102,3 +104,10 @@ class Message:
     def tool_calls(self) -> tuple[ToolCall, ...]:
         """The tool calls, in order."""
         return tuple([part for part in self.content if isinstance(part, ToolCall)])
+
+
+def shared_prefix(old: tuple[Message, ...], new: tuple[Message, ...]) -> int:
+    """How many messages `new` has in common with the start of `old`. Messages that both hold are not looked into."""
+    if new is old or new[: len(old)] == old:
+        return len(old)
+    return next(itertools.compress(itertools.count(), map(operator.is_not, old, new)), min(len(old), len(new)))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import attrs
 
 from ..data.calling import source_of
-from ..data.errors import HookError, ImmutableError, describe, locate, text_of
+from ..data.errors import HookError, ImmutableError, RelayedError, describe, locate, text_of
 from ..data.runs import Decision, Snapshot, Verdict
 from .answers import NonsenseError
 from .deadlines import OverranError
@@ -52,6 +52,8 @@ class Impl:
     def blame(self, error: BaseException) -> HookError:
         """Word `error` as this plugin's failure."""
         defined_at = source_of(self.function)
+        if isinstance(error, RelayedError):
+            return HookError(str(error), self.plugin, error.location or defined_at, self.hook)
         if isinstance(error, NonsenseError):
             return HookError(f"{self.hook} {error}", self.plugin, defined_at, self.hook)
         if isinstance(error, OverranError):

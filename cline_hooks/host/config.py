@@ -51,6 +51,11 @@ def _is_seconds(config: object, field: attrs.Attribute[Any], value: Any) -> None
         raise ConfigError(f"SessionConfig.{field.name} must be a number of seconds above zero.")
 
 
+def _is_grants(config: object, field: object, value: Any) -> None:
+    if not isinstance(value, Mapping) or not all(isinstance(names, list | tuple) for names in value.values()):
+        raise ConfigError('SessionConfig.sandbox_grants must give a list for each plugin: {"name": ["VARIABLE"]}.')
+
+
 def _is_limits(config: object, field: object, value: object) -> None:
     if not isinstance(value, SafetyLimits):
         raise ConfigError(f"SessionConfig.limits must be a SafetyLimits(...), not a {type(value).__name__}.")
@@ -99,6 +104,9 @@ class SessionConfig:
         plugin_paths: Plugin files, folders and bundled names. Relative paths start from `cwd`.
         discover: Also load the plugins in the user's folder and, once trusted, the workspace's.
         trust_workspace: Skip the trust check.
+        sandbox: Run each plugin file in a worker process of its own. Objects and bundled plugins stay in this one.
+        sandbox_grants: The environment variables that a worker may read, by plugin name, or `"*"` for all plugins.
+        sandbox_import_timeout: The seconds that a worker has to start and import its plugin.
         strict: Refuse to start if a discovered plugin fails.
         tolerate_setup_errors: Leave out any plugin that fails, unless it is a guard.
         plugin_config: Each plugin's `ctx.config`, by name.
@@ -123,6 +131,9 @@ class SessionConfig:
     plugin_paths: Sequence[str | os.PathLike[str]] = attrs.field(default=(), validator=_is_list)
     discover: bool = False
     trust_workspace: bool = False
+    sandbox: bool = False
+    sandbox_grants: Mapping[str, Sequence[str]] = attrs.field(factory=dict, validator=_is_grants)
+    sandbox_import_timeout: float = attrs.field(default=30, validator=_is_seconds)
     strict: bool = False
     tolerate_setup_errors: bool = False
     plugin_config: Mapping[str, Mapping[str, Any]] = attrs.field(factory=dict, repr=False)

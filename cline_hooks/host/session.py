@@ -21,8 +21,6 @@ from ..data.messages import Message
 from ..data.models import Model
 from ..data.runs import Decision, RunResult, Snapshot
 from ..data.tools import ToolPolicy
-from ..hooks.monitoring import shield
-from ..loading.importing import Importer
 from ..loading.paths import Source
 from ..registry.context import PluginContext, SessionInfo
 from ..registry.contributions import Command
@@ -33,7 +31,7 @@ from .commands import CommandResult, run_command
 from .config import SessionConfig
 from .models import built_in_providers, create_model, identify
 from .offer import gather_offer
-from .plugin_set import load_plugins
+from .plugin_set import Loader
 from .workspace import check_folder, describe_workspace
 
 MAX_DEPTH = 4
@@ -213,8 +211,8 @@ class Session:
         parent_agent_id = parent.agent_id if parent else None
         if config.cwd is not None:
             check_folder(config.cwd)
-        importer = self._cleanup.enter_context(contextlib.closing(Importer(shield(config.monitor))))
-        candidates, self._warnings, sources = load_plugins(config, importer, self._owner.sources)
+        loader = Loader(config, shared.group, self._cleanup)
+        candidates, self._warnings, sources = await loader.load_session(self._owner.sources)
         workspace = shared.context.workspace_info
         if workspace is None and config.cwd is not None:
             workspace = await describe_workspace(config.cwd, shared.git_limiter)
@@ -309,6 +307,10 @@ class _Services:
         if not isinstance(text, str) or not text.strip():
             raise ConfigError("ctx.steer takes a string that is not blank.")
         self._session._steering.append(text)
+
+    async def announce(self, text: str) -> None:
+        if (run := self._session._run) is not None:
+            await run.emit(Event("status-notice", run.snapshot, text))
 
     async def start_session(self, **changes: Any) -> Session:
         config, children = self._session._config, self._session._children

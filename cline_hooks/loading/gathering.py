@@ -11,18 +11,20 @@ import attrs
 from ..registry.candidates import Candidate
 from ..registry.reports import PluginWarning, warn
 from .paths import Source, named_sources, real_path, user_sources, workspace_sources
+from .scripts import user_scripts, workspace_scripts
 from .trust import require_trust
 
 
 def find_sources(
     plugin_paths: Iterable[str | os.PathLike[str]], workspace: Path | None, *, discover: bool, trust_workspace: bool
 ) -> list[Source]:
-    """The files to load, in order: the user's, the workspace's, then those named. Nothing is imported yet."""
-    sources = user_sources() if discover else []
+    """The files to load, in order: the user's, the workspace's, those named, then file hooks. None runs yet."""
+    sources, scripts = (user_sources(), user_scripts()) if discover else ([], [])
     if discover and workspace is not None:
         if not trust_workspace:
             require_trust(workspace)
         sources += workspace_sources(workspace)
+        scripts += workspace_scripts(workspace)
     for name in plugin_paths:
         sources += named_sources(name, workspace)
 
@@ -32,7 +34,7 @@ def find_sources(
         key = real_path(source.path)
         if key not in unique or not source.discovered:
             unique[key] = source
-    return list(unique.values())
+    return [*unique.values(), *sorted(scripts, key=lambda script: str(script.path))]
 
 
 def apply_overrides(

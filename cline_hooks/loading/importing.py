@@ -8,7 +8,6 @@ import importlib.util
 import itertools
 import re
 import sys
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -17,13 +16,12 @@ import attrs
 
 from ..data.errors import FAILURES, PluginError, describe, locate
 from ..data.files import marked_encoding
-from ..hooks.monitoring import Monitor
 from ..registry.candidates import Candidate, resolve
 from ..registry.manifest import Manifest
 from .paths import Source
+from .peeking import mentions_guard
 
 _PREFIX = "_cline_hooks_plugin_"
-_GUARD = re.compile(r"""\bguard["']?\s*[=:]\s*True\b""")
 _serial = itertools.count(1)
 
 
@@ -65,24 +63,21 @@ _finder = _Finder()
 class Importer:
     """Holds the modules of one session's plugins."""
 
-    def __init__(self, monitor: Monitor | None = None) -> None:
-        self._monitor = monitor
+    def __init__(self) -> None:
         self._roots: list[str] = []
 
     def load(self, source: Source) -> Candidate:
         """Execute a plugin. A failure is returned in the candidate, not raised."""
-        path, started = source.path, time.perf_counter()
+        path = source.path
         try:
             candidate = resolve(self._execute(path), path)
         except FAILURES as error:
             failure = PluginError(_import_problem(error, path), path.stem, locate(error, path) or str(path))
             failure.__cause__ = error
             candidate = Candidate(path.stem, path=path, error=failure)
-        if self._monitor is not None:
-            self._monitor(candidate.name, "import", time.perf_counter() - started)
         # With no manifest to ask, the text is the only sign that the user relies on this file.
         unknown = not isinstance(getattr(candidate.plugin, "manifest", None), Manifest)
-        guard = candidate.guard or (unknown and _mentions_guard(path))
+        guard = candidate.guard or (unknown and mentions_guard(path))
         return attrs.evolve(candidate, origin=source.origin, optional=source.discovered, guard=guard)
 
     def close(self) -> None:
@@ -134,14 +129,3 @@ def _mend_for_missing(module: str, path: Path) -> str:
     if module == folder.name:
         return f"Write `from . import ...` in place of `from {module} import ...`."
     return "Install it where cline-hooks runs."
-
-
-def _mentions_guard(path: Path) -> bool:
-    for file in path.rglob("*.py") if path.is_dir() else [path]:
-        try:
-            data = file.read_bytes() if file.is_file() else b""
-        except OSError:
-            continue
-        if _GUARD.search(data.decode(marked_encoding(data) or "utf-8", "replace")):
-            return True
-    return False

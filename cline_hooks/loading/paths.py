@@ -26,6 +26,8 @@ class Source:
 
     path: Path
     origin: Origin
+    is_script: bool = False
+    """It is one of Cline's file hooks: a script to run for each event, not Python to import."""
 
     @property
     def discovered(self) -> bool:

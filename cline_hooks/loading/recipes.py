@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import attrs
 
 from ..registry.candidates import Candidate, resolve
 from ..registry.manifest import Manifest
-from .importing import Importer
 from .paths import Source, named_sources
 
 
@@ -27,10 +26,10 @@ class Recipe:
         """Whether the target is a function that returns a plugin."""
         return callable(self.target) and not inspect.isclass(self.target) and not hasattr(self.target, "manifest")
 
-    def load(self, importer: Importer) -> Candidate:
-        """Make the plugin. It must load, wherever its file was found."""
+    def make(self, load: Callable[[Source], Candidate]) -> Candidate:
+        """Make the plugin, with `load` if it is a file. It must load, wherever its file was found."""
         if isinstance(self.target, Source):
-            candidate = attrs.evolve(importer.load(self.target), optional=False)
+            candidate = attrs.evolve(load(self.target), optional=False)
         else:
             candidate = resolve(self.target() if self.is_factory else self.target)
         if self.manifest is None:

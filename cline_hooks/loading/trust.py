@@ -10,12 +10,13 @@ from pathlib import Path
 from ..data.errors import ConfigError, WireError
 from ..data.files import parse_json, read_text, write_text
 from .paths import WORKSPACE_PLUGINS, data_dir, entries, real_path, workspace_sources
+from .scripts import workspace_scripts
 
 FORMAT_VERSION = 1
 
 # Bytecode caches are never read for plugins, and the rest belongs to git or to Cline.
 _IGNORED_NAMES = {"__pycache__", ".git", "node_modules", ".DS_Store"}
-_IGNORED_SUFFIXES = {".js", ".ts"}
+_CLINES_SUFFIXES = {".js", ".ts"}
 
 Fingerprint = dict[str, str]
 """The SHA-256 of each file, by its path in the workspace."""
@@ -37,9 +38,12 @@ class UntrustedWorkspaceError(ConfigError):
 
 def fingerprint(workspace: Path) -> Fingerprint:
     """Hash everything that a session would load from `workspace`, helpers and data included."""
-    if not workspace_sources(workspace):
-        return {}
-    return {path.relative_to(workspace).as_posix(): _digest(path) for path in _files(workspace / WORKSPACE_PLUGINS)}
+    files: list[Path] = []
+    if workspace_sources(workspace):
+        files += [path for path in _files(workspace / WORKSPACE_PLUGINS) if path.suffix not in _CLINES_SUFFIXES]
+    for folder in dict.fromkeys(script.path.parent for script in workspace_scripts(workspace)):
+        files += _files(folder)
+    return {path.relative_to(workspace).as_posix(): _digest(path) for path in files}
 
 
 def untrusted_changes(workspace: Path, current: Fingerprint) -> dict[str, str]:
@@ -73,6 +77,12 @@ def revoke_trust(workspace: Path) -> bool:
     return known
 
 
+def code_digest(path: Path) -> list[str]:
+    """Hashes of a plugin's Python files: all of a package's, or one file and the `_helpers` beside it."""
+    files = _files(path) if path.is_dir() else [path, *sorted(path.parent.glob("_*.py"))]
+    return [_digest(file) for file in files if file.suffix.lower() == ".py"]
+
+
 def _record_path(workspace: Path) -> Path:
     # A file for each workspace, so that concurrent commands need no lock and cannot lose each other's entries.
     import hashlib  # Loads OpenSSL, which a host that discovers nothing can do without.
@@ -101,7 +111,7 @@ def _files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]
             continue
         if path.is_dir():
             yield from _files(path, above | {folder.resolve()})
-        elif path.suffix not in _IGNORED_SUFFIXES:
+        else:
             yield path
 
 

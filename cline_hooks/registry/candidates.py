@@ -33,6 +33,8 @@ class Candidate:
     error: PluginError | None = None
     manifest: Manifest | None = None
     """Used in place of the plugin's own, to try out a mend."""
+    sandboxed: bool = False
+    """It stands for a plugin in a worker, and keeps that plugin's deadlines itself."""
     module: ModuleType | None = None
     """The module that exported the plugin, if it is not the plugin itself."""
 

@@ -57,6 +57,9 @@ class HostServices(Protocol):
     async def start_session(self, **changes: Any) -> Any:
         """Start a sub-agent."""
 
+    async def announce(self, text: str) -> None:
+        """Emit a `status-notice`, if a run is under way."""
+
 
 @attrs.frozen(kw_only=True)
 class PluginContext:
@@ -107,6 +110,12 @@ class PluginContext:
         if self._host is None:
             raise ClineHooksError(f"ctx.{method} needs a host. Run the plugin in a ClineCore session.")
         return self._host
+
+
+async def announce(ctx: PluginContext, text: str) -> None:
+    """Have the host, if there is one, emit a `status-notice`."""
+    if ctx._host is not None:
+        await ctx._host.announce(text)
 
 
 def context_for(

@@ -221,7 +221,7 @@ class PluginManager:
             config = freeze(self._config.get(plugin.name, self._context.config) or EMPTY)
             event_types = staging.event_types if "automationEvents" in capabilities else None
             ctx = context_for(self._context, plugin.name, config, lifetime, event_types)
-            seconds = max(SETUP_SECONDS, plugin.manifest.hook_timeout)
+            seconds = None if candidate.sandboxed else max(SETUP_SECONDS, plugin.manifest.hook_timeout)
             with timing(self._monitor, plugin.name, "setup"):
                 await call_within(seconds, plugin.setup, PluginApi(staging), ctx)
             return staging.commit()
@@ -276,6 +276,8 @@ class PluginManager:
 def _setup_failure(candidate: Candidate, error: BaseException) -> PluginError:
     location = locate(error, candidate.location) or candidate.location
     if isinstance(error, PluginError) and error.plugin == candidate.name:
+        if candidate.sandboxed:
+            return error  # It was located in the worker.
         return type(error)(error.problem, error.plugin, location).with_traceback(error.__traceback__)
     if isinstance(error, OverranError):
         problem = f"setup timed out: {error}. Move slow work to ctx.start_task, or raise hook_timeout."

@@ -34,7 +34,7 @@ class Shaper:
     async def render_rules(self, snapshot: Snapshot, tool_names: Collection[str]) -> str:
         """The text of the rules that apply, parted by blank lines."""
         texts = [
-            await self._call(impl, snapshot, _read_text)
+            await self._call(impl, snapshot, read_rule_text)
             for rule, impl in self._rules
             if rule.when_tool_available is None or rule.when_tool_available in tool_names
         ]
@@ -43,7 +43,7 @@ class Shaper:
     async def build_messages(self, snapshot: Snapshot, messages: tuple[Message, ...]) -> tuple[Message, ...]:
         """`messages` after each builder in turn."""
         for impl in self._builders:
-            built = await self._call(impl, snapshot, _read_built, messages)
+            built = await self._call(impl, snapshot, read_built, messages)
             messages = messages if built is None else built
         return messages
 
@@ -59,13 +59,15 @@ class Shaper:
         return None
 
 
-def _read_text(value: object) -> str:
+def read_rule_text(value: object) -> str:
+    """What a rule's function returned, trimmed."""
     if not isinstance(value, str | None):
         raise NonsenseError(f"returned a {type(value).__name__}. Return a string, or None for no rule.")
     return (value or "").strip()
 
 
-def _read_built(value: object) -> tuple[Message, ...]:
+def read_built(value: object) -> tuple[Message, ...]:
+    """What a message builder returned."""
     try:
         return read_messages(value)
     except WireError as error:

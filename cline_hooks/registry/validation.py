@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -39,7 +40,8 @@ class Valid:
     def impl(self, hook: str, function: Callable[..., Any], shape: Shape = Shape()) -> Impl:  # noqa: B008
         """One of this plugin's callables, under the terms of its manifest."""
         terms = self.manifest
-        return Impl(self.name, hook, function, terms.hook_timeout, terms.guard, terms.on_error == "ignore", shape)
+        timeout = math.inf if self.candidate.sandboxed else terms.hook_timeout
+        return Impl(self.name, hook, function, timeout, terms.guard, terms.on_error == "ignore", shape)
 
     def mismatch(self, session: SessionInfo | None) -> str | None:
         """Why the manifest's `provider_ids` or `model_ids` rule out `session`, if they do."""

@@ -40,7 +40,7 @@ class Constraints:
             raise ConfigError("A folder of several plugins has no single place in an order. Name its files.")
         parser = new_pluggy_manager()
         with contextlib.closing(Importer()) as importer:
-            valid = [validate(recipe.load(importer), parser) for recipe in recipes]
+            valid = [validate(recipe.make(importer.load), parser) for recipe in recipes]
         sort_plugins(valid)
         edges = frozenset((valid.index(earlier), valid.index(later)) for earlier, later, _ in constraints(valid))
         return cls(tuple(plugin.name for plugin in valid), tuple(plugin.manifest for plugin in valid), edges)

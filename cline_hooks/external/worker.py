@@ -1,0 +1,246 @@
+"""The sandbox's worker: imports one plugin, and runs it for the host."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import logging
+import site
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+import anyio
+import attrs
+
+from ..agent.execution import run_tool
+from ..agent.replies import open_stream
+from ..data.calling import call, source_of
+from ..data.errors import FAILURES, ClineHooksError, ModelError, PluginError, describe
+from ..data.frozen import freeze
+from ..data.tools import ToolContext
+from ..data.wire import to_wire
+from ..hooks.answers import Answer, read_answer
+from ..hooks.impls import Impl
+from ..hooks.kinds import CHAINS
+from ..loading.importing import Importer
+from ..loading.paths import Source
+from ..registry.automation import AutomationEvent
+from ..registry.context import ClientInfo, PluginContext, SessionInfo, WorkspaceInfo
+from ..registry.contributions import Contributions
+from ..registry.manager import PluginManager
+from ..registry.ordering import new_pluggy_manager
+from ..registry.shaping import read_built, read_rule_text
+from ..registry.telemetry import METHODS
+from ..registry.validation import Valid, validate
+from .codec import CHUNKS, Decoder, encode_growth
+from .serving import Emit, Job, Server, die_with_host
+
+
+class _Host(logging.Handler):
+    """The host as the plugin sees it: its steering, automation, telemetry and log are all notifications."""
+
+    def __init__(self, server: Server) -> None:
+        super().__init__()
+        self._notify = server.notify
+        for method in METHODS:
+            setattr(self, method, functools.partial(self._record, method))
+
+    def steer(self, text: str) -> None:
+        self._notify("steer", text=text)
+
+    async def start_session(self, **changes: Any) -> NoReturn:
+        raise ClineHooksError("ctx.start_session cannot cross into a sandbox. Run this plugin outside the sandbox.")
+
+    async def announce(self, text: str) -> None:
+        logging.getLogger("cline_hooks").warning("%s", text)
+
+    def ingest_event(self, event: AutomationEvent) -> None:
+        self._notify("automation", event=to_wire(event))
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = record.getMessage()
+        is_plugins = hasattr(record, "plugin_name")
+        if is_plugins and record.exc_info and record.exc_info[1]:
+            text += f": {describe(record.exc_info[1])}"
+        self._notify("log", level=record.levelno, text=text, own=is_plugins)
+
+    def _record(self, method: str, name: str, *args: object) -> None:
+        self._notify("telemetry", kind=method, name=name.removeprefix("plugin."), args=args)
+
+
+class _Worker:
+    """Each public method serves the request of its name."""
+
+    _plugin: Valid
+    _manager: PluginManager
+    _made: Contributions
+    _context: PluginContext
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._decoder = Decoder()
+        self._impls: dict[str, Impl] = {}
+        self._models: dict[tuple[str, str], Any] = {}
+        self._last_event: anyio.Event | None = None
+
+    def plan(self, method: str, params: dict[str, Any]) -> Job:
+        # Decoded here and not in the job, since each request builds on the history in the one before.
+        if "arguments" in params:
+            params["arguments"] = self._decoder.arguments(params["arguments"])
+        if method == "hook":
+            return self._plan_hook(self._impls[params["name"]], params["arguments"])
+        return Job(functools.partial(getattr(self, method), **params))
+
+    async def load(self, emit: Emit, path: str, origin: Any, packages: str | None) -> dict[str, Any]:
+        to_wire(None)  # Our own libraries load before the plugin's, which may be other versions.
+        if packages is not None:
+            sys.path.insert(0, packages)
+            site.addsitedir(packages)
+        candidate = Importer().load(Source(Path(path), origin))
+        emit({"name": candidate.name, "guard": candidate.guard})
+        self._plugin = plugin = validate(candidate, new_pluggy_manager())
+        hooks = {}
+        for name, found in plugin.hookimpls.items():
+            if found.shape.is_wrapper:
+                problem = f"{name} is a wrapper, which cannot cross into a sandbox. Make it a plain hook."
+                raise PluginError(problem, plugin.name, source_of(found.function))
+            self._impls[name] = plugin.impl(found.hook, found.function, found.shape)
+            hooks[name] = {
+                "hook": found.hook,
+                "parameters": found.shape.positional + found.shape.keywords,
+                "tryfirst": found.options["tryfirst"],
+                "trylast": found.options["trylast"],
+            }
+        return {"manifest": freeze(plugin.manifest), "hooks": hooks}
+
+    async def setup(self, emit: Emit, facts: dict[str, Any], level: int) -> dict[str, Any]:
+        host = _Host(self._server)
+        log = logging.getLogger("cline_hooks")
+        log.handlers, log.propagate = [host], False
+        logging.getLogger("cline_hooks.plugin").setLevel(level or logging.DEBUG)
+        workspace = facts["workspace_info"]
+        self._context = PluginContext(
+            session=facts["session"] and SessionInfo(**facts["session"]),
+            client=facts["client"] and ClientInfo(**facts["client"]),
+            workspace_info=workspace and WorkspaceInfo(**workspace),
+            user=freeze(facts["user"]),
+            config=facts["config"],
+            dry_run=facts["dry_run"],
+            automation=host if facts["automation"] else None,
+            telemetry=host if facts["telemetry"] else None,
+            host=host,
+        )
+        self._manager = PluginManager([self._plugin.candidate], self._context, task_group=self._server.group)
+        await self._manager.initialize()
+        self._made = made = self._manager.contributions
+        return {
+            "tools": to_wire(made.tools),
+            "commands": [[command.name, command.description] for command in made.commands],
+            "rules": [
+                [rule.id, None if callable(rule.content) else rule.content, rule.source, rule.when_tool_available]
+                for rule in made.rules
+            ],
+            "builders": [builder.name for builder in made.message_builders],
+            "providers": [[provider.name, provider.description] for provider in made.providers],
+            "events": freeze(made.automation_event_types),
+            "servers": freeze(made.mcp_servers),
+        }
+
+    async def tool(self, emit: Emit, index: int, call_id: str, arguments: dict[str, Any]) -> Any:
+        snapshot, workspace = arguments["snapshot"], self._context.workspace_info
+        root = workspace.root_path if workspace else None
+        context = ToolContext(snapshot.session_id, snapshot.run_id, call_id, root, snapshot, lambda v: emit(freeze(v)))
+        # The host keeps the time.
+        return to_wire(await run_tool(attrs.evolve(self._made.tools[index], timeout=None), arguments["input"], context))
+
+    async def command(self, emit: Emit, index: int, text: str) -> Any:
+        return freeze(await call(self._made.commands[index].handler, text))
+
+    async def rule(self, emit: Emit, index: int) -> Any:
+        rule = self._made.rules[index]
+        assert callable(rule.content)
+        return await _blamed(self._plugin.impl(f'rule "{rule.id}"', rule.content), read_rule_text)
+
+    async def builder(self, emit: Emit, index: int, arguments: dict[str, Any]) -> Any:
+        builder, given = self._made.message_builders[index], arguments["messages"]
+        impl = self._plugin.impl(f'message builder "{builder.name}"', builder.build)
+        return encode_growth(given, await _blamed(impl, read_built, given))
+
+    async def model(self, emit: Emit, provider: str, model_id: str, arguments: dict[str, Any]) -> None:
+        """Create the model if it is new; and if there is a request, stream the reply."""
+        if (provider, model_id) not in self._models:
+            create = next(each.create_model for each in self._made.providers if each.name == provider)
+            self._models[provider, model_id] = await call(create, model_id)
+        if "request" in arguments:
+            async with open_stream(self._models[provider, model_id], arguments["request"]) as stream:
+                async for chunk in stream:
+                    if type(chunk).__name__ not in CHUNKS:
+                        raise ModelError(f"The model yielded a {type(chunk).__name__}, not one of {', '.join(CHUNKS)}.")
+                    emit([type(chunk).__name__, to_wire(chunk)])
+
+    async def close(self, emit: Emit) -> None:
+        for model in self._models.values():
+            if hasattr(model, "aclose"):
+                await call(model.aclose)
+        await self._manager.aclose()
+
+    def _plan_hook(self, impl: Impl, arguments: dict[str, Any]) -> Job:
+        positional = [arguments[name] for name in impl.shape.positional]
+        keywords = {name: arguments[name] for name in impl.shape.keywords}
+
+        def read(answer: object) -> Any:
+            return None if answer is None else _wire_answer(impl, answer, arguments.get("request"))
+
+        async def work(emit: Emit) -> Any:
+            return await _blamed(impl, read, *positional, **keywords)
+
+        if impl.shape.is_async and impl.hook == "on_event":
+            return Job(self._in_turn(work))
+        return Job(work, inline=not impl.shape.is_async)
+
+    def _in_turn(self, work: Callable[[Emit], Awaitable[Any]]) -> Callable[[Emit], Awaitable[Any]]:
+        """The host sends events without waiting, so each waits here for the one before."""
+        before, done = self._last_event, anyio.Event()
+        self._last_event = done
+
+        async def wait_then_work(emit: Emit) -> Any:
+            try:
+                if before is not None:
+                    await before.wait()
+                return await work(emit)
+            finally:
+                done.set()
+
+        return wait_then_work
+
+
+async def _blamed(impl: Impl, read: Callable[[Any], Any], /, *args: object, **keywords: object) -> Any:
+    """Call the plugin, and word a failure here, where its traceback is."""
+    try:
+        answer = impl.function(*args, **keywords)
+        return read(await answer if answer is not None and inspect.isawaitable(answer) else answer)
+    except FAILURES as error:
+        raise impl.blame(error) from None
+
+
+def _wire_answer(impl: Impl, answer: object, request: Any) -> Any:
+    cls = getattr(CHAINS[impl.hook], "answer_class", None)
+    if cls is None:
+        return True  # The host tells an observer off for answering at all.
+    fields = read_answer(answer, cls)
+    messages = fields.pop("messages", None)
+    wire = {name: to_wire(value) for name, value in fields.items()}
+    if messages is not None:
+        wire["messages"] = encode_growth(request.messages if request else (), messages)
+    if isinstance(answer, Answer) and answer.contexts:
+        wire["contexts"] = list(answer.contexts)
+    return wire
+
+
+def main(backend: str, lifeline: str) -> None:
+    """Serve the host on stdin and stdout."""
+    die_with_host(int(lifeline))
+    server = Server()
+    anyio.run(server.serve, _Worker(server).plan, backend=backend)
