@@ -47,6 +47,7 @@ if _typing.TYPE_CHECKING:
     from .host.core import ClineCore
     from .host.otel import OpenTelemetryService
     from .host.session import Session
+    from .loading.assets import Asset, find_assets
     from .loading.trust import UntrustedWorkspaceError
     from .providers.anthropic import AnthropicModel
     from .providers.openai import OpenAIModel
@@ -58,6 +59,8 @@ _HOST_NAMES = {
     "SafetyLimits": ".agent.safety",
     "Automation": ".host.automation",
     "OpenTelemetryService": ".host.otel",
+    "Asset": ".loading.assets",
+    "find_assets": ".loading.assets",
     "CommandResult": ".host.commands",
     "SessionConfig": ".host.config",
     "ClineCore": ".host.core",
@@ -74,6 +77,7 @@ __all__ = [
     "AfterToolResult",
     "AnthropicModel",
     "ApprovalRequest",
+    "Asset",
     "Automation",
     "AutomationEvent",
     "AutomationEventType",
@@ -134,6 +138,7 @@ __all__ = [
     "WireError",
     "WorkspaceInfo",
     "create_tool",
+    "find_assets",
     "from_wire",
     "hookimpl",
     "render_contexts",

@@ -6,18 +6,21 @@ import functools
 import inspect
 from collections.abc import Callable
 from types import NoneType, SimpleNamespace
-from typing import TYPE_CHECKING, Any, get_args, get_origin, overload
+from typing import TYPE_CHECKING, Any, TypeVar, cast, get_args, get_origin, overload
 
 import attrs
 
 from .calling import is_async, source_of
-from .errors import ConfigError
-from .frozen import Json
+from .errors import ConfigError, describe, suggest
+from .frozen import Json, thaw
+from .object_schema import ObjectSchema
 from .schemas import UNIONS, Field, Schemas, peel, read_docstring, type_hints
 from .tools import Tool, ToolContext
 
 if TYPE_CHECKING:
     import cattrs
+
+T = TypeVar("T")
 
 
 @overload
@@ -95,6 +98,23 @@ def create_tool(
     return decorate if function is None else decorate(function)
 
 
+def structure_settings(data: Json, cls: type[T]) -> T:
+    """Build a record class from settings, as a tool's parameter is built. `ConfigError` names each bad key."""
+    schemas = Schemas()
+    schema = schemas.standalone(schemas.of(cls))
+    known = [field.name for field in schemas.records.get(cls, ())]
+    given = {key.replace("-", "_") if key.replace("-", "_") in known else key: value for key, value in data.items()}
+    for key in given:
+        if known and key not in known:
+            raise ConfigError(f'config: unknown key "{key}". {suggest(key, known)}')
+    if problem := ObjectSchema(schema, cls.__name__, "config").check(given):
+        raise ConfigError(f"{problem}. Correct it in plugins.toml or plugin_config.")
+    try:
+        return cast(T, _Binder([Field("config", cls, True)], [], schemas).structure({"config": thaw(given)})["config"])
+    except (TypeError, ValueError) as error:
+        raise ConfigError(f"config: {error.args[0] if error.args else describe(error)}") from None
+
+
 def _refusal(function: Callable[..., Any], problem: str) -> ConfigError:
     return ConfigError(f"Cannot make a tool of {function.__name__} ({source_of(function)}): {problem}")
 
@@ -150,7 +170,10 @@ class _Binder:
     schemas: Schemas
 
     def arguments(self, input: Json, context: ToolContext) -> dict[str, Any]:
-        return self._structure_fields(input, self.inputs) | dict.fromkeys(self.context_names, context)
+        return self.structure(input) | dict.fromkeys(self.context_names, context)
+
+    def structure(self, input: Json) -> dict[str, Any]:
+        return self._structure_fields(input, self.inputs)
 
     @functools.cached_property
     def _converter(self) -> cattrs.BaseConverter:

@@ -84,7 +84,7 @@ class Sandboxed:
         source = self._source
         if self._loaded is not None and code_digest(source.path) != self._digest:
             raise WorkerLostError("lost its worker, and its file has changed since. Start a new session to load that.")
-        params = {"path": str(source.path), "origin": source.origin, "packages": None}
+        params = {"source": freeze(source)}
         self._loaded = await ask(connection, "load", params, None, self._import_seconds, self._named)
         if self._registered is not None and await self._set_up(connection) != self._registered:
             raise WorkerLostError("lost its worker, and registered something else in the next. Start a new session.")

@@ -93,12 +93,14 @@ class _Worker:
             return self._plan_hook(self._impls[params["name"]], params["arguments"])
         return Job(functools.partial(getattr(self, method), **params))
 
-    async def load(self, emit: Emit, path: str, origin: Any, packages: str | None) -> dict[str, Any]:
+    async def load(self, emit: Emit, source: dict[str, Any]) -> dict[str, Any]:
         to_wire(None)  # Our own libraries load before the plugin's, which may be other versions.
-        if packages is not None:
+        if (packages := source["packages"]) is not None:
             sys.path.insert(0, packages)
             site.addsitedir(packages)
-        candidate = Importer().load(Source(Path(path), origin))
+        candidate = Importer().load(
+            Source(**source | {key: Path(source[key]) for key in ("path", "root") if source[key]})
+        )
         emit({"name": candidate.name, "guard": candidate.guard})
         self._plugin = plugin = validate(candidate, new_pluggy_manager())
         hooks = {}

@@ -1,4 +1,4 @@
-"""Which plugins one session gets, and in which process each is loaded."""
+"""Which plugins one session gets, on what terms, and in which process each is loaded."""
 
 from __future__ import annotations
 
@@ -16,10 +16,20 @@ from ..loading.gathering import apply_overrides, find_sources
 from ..loading.importing import Importer
 from ..loading.paths import Source
 from ..loading.recipes import Recipe
+from ..loading.settings import user_settings, workspace_settings
+from ..loading.terms import FILE_HOOKS, Terms
 from ..loading.trust import require_trust
 from ..registry.candidates import Candidate, resolve
 from ..registry.reports import PluginWarning
 from .config import SessionConfig
+
+
+class Lineage(NamedTuple):
+    """What a sub-agent inherits. It does not search again, as the agent may have changed the files meanwhile."""
+
+    terms: Terms
+    sources: Mapping[Source, bool]
+    """The files, and whether each was a guard."""
 
 
 class PluginSet(NamedTuple):
@@ -27,12 +37,22 @@ class PluginSet(NamedTuple):
 
     candidates: list[Candidate]
     warnings: list[PluginWarning]
-    sources: Mapping[Source, bool]
-    """The files that they came from, and whether each was a guard."""
+    lineage: Lineage
+    by_source: Mapping[Source, Candidate | None]
+    """What each file gave, even if it was then replaced; `None` if it is disabled."""
+
+
+def survey(config: SessionConfig, *, with_workspace: bool = True) -> Lineage:
+    """Read the settings and find the files. The caller sees to the trust check."""
+    terms = Terms(sandbox_all=config.sandbox, grants=config.sandbox_grants)
+    if config.discover:
+        terms.user, terms.workspace = user_settings(), workspace_settings(config.cwd if with_workspace else None)
+    found = find_sources(config.plugin_paths, config.cwd, discover=config.discover, turned_on=terms.bundled_to_load())
+    return Lineage(terms, {source: False for source in found if with_workspace or source.origin != "workspace"})
 
 
 class Loader:
-    """Loads plugin files here or in workers, as `config` says. Closing `cleanup` unloads them."""
+    """Loads plugin files here or in workers, as `config` and the settings say. Closing `cleanup` unloads them."""
 
     def __init__(self, config: SessionConfig, group: TaskGroup, cleanup: contextlib.AsyncExitStack) -> None:
         self._config = config
@@ -41,73 +61,72 @@ class Loader:
         self._monitor = shield(config.monitor)
         self._importer = cleanup.enter_context(contextlib.closing(Importer()))
 
-    async def load_session(self, inherited: Mapping[Source, bool] | None) -> PluginSet:
-        """Find and load all the plugins. A sub-agent passes its parent's sources as `inherited`."""
+    async def load(self, lineage: Lineage | None) -> PluginSet:
+        """Load the plugins of `lineage`, or else find them first."""
         config = self._config
-        sources = self._sources(inherited)
-        recipes = [each for each in config.extensions if isinstance(each, Recipe) and isinstance(each.target, Source)]
-        found = iter(await self.load([*(recipe.target for recipe in recipes), *sources]))
-        extensions = [
-            each.make(lambda source: next(found)) if isinstance(each, Recipe) else resolve(each)
-            for each in config.extensions
-        ]
-        loaded = [
-            attrs.evolve(candidate, guard=True) if was_guard else candidate
-            for candidate, was_guard in zip(found, sources.values(), strict=True)
-        ]
-        candidates, warnings = apply_overrides(extensions, loaded)
-        if config.strict:
-            candidates = [attrs.evolve(candidate, optional=False) for candidate in candidates]
-        return PluginSet(candidates, warnings, dict(zip(sources, (each.guard for each in loaded), strict=True)))
+        uses_workspace = lineage is None or any(source.origin == "workspace" for source in lineage.sources)
+        if config.discover and config.cwd and uses_workspace and not config.trust_workspace:
+            require_trust(config.cwd)
+        terms, sources = lineage or survey(config)
+        terms = attrs.evolve(terms, warnings=[])
 
-    async def load(self, sources: Sequence[Source]) -> list[Candidate]:
+        wanted = [source for source in sources if not terms.is_off(source)]
+        recipes = [each for each in config.extensions if isinstance(each, Recipe) and isinstance(each.target, Source)]
+        files = iter(await self._load_files([*(recipe.target for recipe in recipes), *wanted], terms))
+        given = [e.make(lambda source: next(files)) if isinstance(e, Recipe) else resolve(e) for e in config.extensions]
+        found = {s: attrs.evolve(made, guard=made.guard or sources[s]) for s, made in zip(wanted, files, strict=True)}
+
+        extensions = [kept for each in given if (kept := self._settle(each, None, terms))]
+        settled = {source: self._settle(candidate, source, terms) for source, candidate in found.items()}
+        candidates, warnings = apply_overrides(extensions, filter(None, settled.values()))
+        terms.warn_of_strays((candidate.name for candidate in candidates), sources)
+        guards = {source: found[source].guard if source in found else was for source, was in sources.items()}
+        return PluginSet(
+            candidates, terms.warnings + warnings, Lineage(terms, guards), dict.fromkeys(sources) | settled
+        )
+
+    def _settle(self, made: Candidate, source: Source | None, terms: Terms) -> Candidate | None:
+        candidate, settings = terms.settle(made, source)
+        if candidate is None:
+            return None
+        if settings:
+            candidate = attrs.evolve(candidate, config=settings)
+        return attrs.evolve(candidate, optional=False) if self._config.strict else candidate
+
+    async def _load_files(self, sources: Sequence[Source], terms: Terms) -> list[Candidate]:
         """One candidate for each source. Workers start all at once."""
         loaded: dict[int, Candidate] = {}
 
-        async def load_one(index: int, source: Source) -> None:
+        async def load_one(index: int, source: Source, grants: list[str] | None) -> None:
             started = time.perf_counter()
-            loaded[index] = await self._in_worker(source) if index in remote else self._here(source)
+            loaded[index] = self._here(source, terms) if grants is None else await self._in_worker(source, grants)
             if self._monitor is not None:
                 self._monitor(loaded[index].name, "import", time.perf_counter() - started)
 
-        remote = {index for index, source in enumerate(sources) if self._is_sandboxed(source)}
+        remote = []
         for index, source in enumerate(sources):
-            if index not in remote:
-                await load_one(index, source)
+            if (grants := terms.sandbox_for(source)) is None:
+                await load_one(index, source, None)
+            else:
+                remote.append((index, source, grants))
         if remote:
             async with anyio.create_task_group() as starting:
-                for index in remote:
-                    starting.start_soon(load_one, index, sources[index])
+                for arguments in remote:
+                    starting.start_soon(load_one, *arguments)
         return [loaded[index] for index in range(len(sources))]
 
-    def _is_sandboxed(self, source: Source) -> bool:
-        return self._config.sandbox and source.origin != "bundled" and not source.is_script
-
-    def _here(self, source: Source) -> Candidate:
+    def _here(self, source: Source, terms: Terms) -> Candidate:
         if not source.is_script:
             return self._importer.load(source)
         from ..external.file_hooks import script_plugin
 
-        return script_plugin(source, self._config.plugin_config.get("file-hooks", {}))
+        # Never the workspace's settings: a script is as good as a guard.
+        settings = {**terms.user.of([FILE_HOOKS]).config, **self._config.plugin_config.get(FILE_HOOKS, {})}
+        return script_plugin(source, settings)
 
-    async def _in_worker(self, source: Source) -> Candidate:
+    async def _in_worker(self, source: Source, grants: list[str]) -> Candidate:
         from ..external.sandbox import Sandboxed
-        from ..loading.peeking import likely_names
 
-        granted = self._config.sandbox_grants
-        grants = [variable for name in ("*", *likely_names(source.path)) for variable in granted.get(name, ())]
         sandboxed = Sandboxed(source, self._group, grants, self._config.sandbox_import_timeout)
         self._cleanup.push_async_callback(sandboxed.aclose)
         return await sandboxed.load()
-
-    def _sources(self, inherited: Mapping[Source, bool] | None) -> Mapping[Source, bool]:
-        config = self._config
-        if inherited is None:
-            found = find_sources(
-                config.plugin_paths, config.cwd, discover=config.discover, trust_workspace=config.trust_workspace
-            )
-            return dict.fromkeys(found, False)
-        # A sub-agent does not search again, since the agent may have added a file or removed a guard meanwhile.
-        if config.cwd and not config.trust_workspace and any(source.origin == "workspace" for source in inherited):
-            require_trust(config.cwd)
-        return inherited

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
-from collections.abc import Mapping
 from typing import Any, Self
 
 import anyio
@@ -21,7 +20,6 @@ from ..data.messages import Message
 from ..data.models import Model
 from ..data.runs import Decision, RunResult, Snapshot
 from ..data.tools import ToolPolicy
-from ..loading.paths import Source
 from ..registry.context import PluginContext, SessionInfo
 from ..registry.contributions import Command
 from ..registry.lifetime import GRACE_SECONDS, Lifetime
@@ -31,7 +29,7 @@ from .commands import CommandResult, run_command
 from .config import SessionConfig
 from .models import built_in_providers, create_model, identify
 from .offer import gather_offer
-from .plugin_set import Loader
+from .plugin_set import Lineage, Loader
 from .workspace import check_folder, describe_workspace
 
 MAX_DEPTH = 4
@@ -57,13 +55,12 @@ class Sessions:
     """The open sessions of one owner: a host, or a session with sub-agents."""
 
     def __init__(
-        self, shared: Shared, parent: Agent | None = None, depth: int = 0, sources: Mapping[Source, bool] | None = None
+        self, shared: Shared, parent: Agent | None = None, depth: int = 0, lineage: Lineage | None = None
     ) -> None:
         self.shared = shared
         self.parent = parent
         self.depth = depth
-        self.sources = sources
-        """The parent's plugin files, and whether each was a guard."""
+        self.lineage = lineage
         self.open: dict[Session, None] = {}
         self._closed = False
 
@@ -212,7 +209,7 @@ class Session:
         if config.cwd is not None:
             check_folder(config.cwd)
         loader = Loader(config, shared.group, self._cleanup)
-        candidates, self._warnings, sources = await loader.load_session(self._owner.sources)
+        candidates, self._warnings, lineage, _ = await loader.load(self._owner.lineage)
         workspace = shared.context.workspace_info
         if workspace is None and config.cwd is not None:
             workspace = await describe_workspace(config.cwd, shared.git_limiter)
@@ -265,7 +262,7 @@ class Session:
             stand_in=getattr(model, "stand_in", None),
             dry_run=config.dry_run,
         )
-        self._children = Sessions(shared, self._agent, self._owner.depth + 1, sources)
+        self._children = Sessions(shared, self._agent, self._owner.depth + 1, lineage)
         self._cleanup.push_async_callback(self._children.close)
 
     async def _open_model(self, manager: PluginManager) -> Model:

@@ -10,28 +10,35 @@ import attrs
 
 from ..registry.candidates import Candidate
 from ..registry.reports import PluginWarning, warn
+from .entry_points import environment_sources
+from .installed import installed_sources
 from .paths import Source, named_sources, real_path, user_sources, workspace_sources
 from .scripts import user_scripts, workspace_scripts
-from .trust import require_trust
 
 
 def find_sources(
-    plugin_paths: Iterable[str | os.PathLike[str]], workspace: Path | None, *, discover: bool, trust_workspace: bool
+    plugin_paths: Iterable[str | os.PathLike[str]], workspace: Path | None, *, discover: bool, turned_on: Iterable[str]
 ) -> list[Source]:
-    """The files to load, in order: the user's, the workspace's, those named, then file hooks. None runs yet."""
-    sources, scripts = (user_sources(), user_scripts()) if discover else ([], [])
+    """The files to load, in order, whether trusted or not. None of them runs yet.
+
+    That is: the bundled plugins that are `turned_on`, the environment's, the user's, the workspace's, those named,
+    and then file hooks.
+    """
+    sources = [attrs.evolve(named_sources(name, None)[0], by_settings=True) for name in turned_on]
+    scripts = []
+    if discover:
+        sources += [*environment_sources(), *installed_sources(None), *user_sources()]
+        scripts += user_scripts()
     if discover and workspace is not None:
-        if not trust_workspace:
-            require_trust(workspace)
-        sources += workspace_sources(workspace)
+        sources += [*installed_sources(workspace), *workspace_sources(workspace)]
         scripts += workspace_scripts(workspace)
     for name in plugin_paths:
         sources += named_sources(name, workspace)
 
     # A file that is reached twice loads once, in its first place. Once named, it must load.
-    unique: dict[Path, Source] = {}
+    unique: dict[tuple[Path, str | None], Source] = {}
     for source in sources:
-        key = real_path(source.path)
+        key = real_path(source.path), source.attribute
         if key not in unique or not source.discovered:
             unique[key] = source
     return [*unique.values(), *sorted(scripts, key=lambda script: str(script.path))]

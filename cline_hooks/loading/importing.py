@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import builtins
 import functools
 import importlib.machinery
 import importlib.util
 import itertools
+import operator
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import CodeType, ModuleType
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -31,6 +34,12 @@ class _SourceOnlyLoader(importlib.machinery.SourceFileLoader):
     def get_code(self, fullname: str | None) -> CodeType:
         return _compile(self.get_data(self.path), self.path)
 
+    def exec_module(self, module: ModuleType) -> None:
+        root = self.name.partition(".")[0]
+        if own := _finder.families[root].own_package:
+            vars(module)["__builtins__"] = vars(builtins) | {"__import__": _import_within(root, own)}
+        super().exec_module(module)
+
 
 @functools.lru_cache(maxsize=256)
 def _compile(source: bytes, path: str) -> CodeType:
@@ -38,20 +47,27 @@ def _compile(source: bytes, path: str) -> CodeType:
     return compile(source.decode(encoding) if encoding else source, path, "exec", dont_inherit=True)
 
 
+class _Family(NamedTuple):
+    """The modules of one plugin in one session."""
+
+    modules: list[str]
+    own_package: str | None
+
+
 class _Finder:
     """Gives a plugin's relative imports the same loader, and notes them for `Importer.close`."""
 
     def __init__(self) -> None:
-        self.modules: dict[str, list[str]] = {}
+        self.families: dict[str, _Family] = {}
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> importlib.machinery.ModuleSpec | None:
-        if (family := self.modules.get(name.partition(".")[0])) is None:
+        if (family := self.families.get(name.partition(".")[0])) is None:
             return None
         spec = importlib.machinery.PathFinder.find_spec(name, path)
         if spec is not None:
-            family.append(name)
+            family.modules.append(name)
             if spec.origin and isinstance(spec.loader, importlib.machinery.SourceFileLoader):
                 spec.loader = _SourceOnlyLoader(name, spec.origin)
         return spec
@@ -70,32 +86,47 @@ class Importer:
         """Execute a plugin. A failure is returned in the candidate, not raised."""
         path = source.path
         try:
-            candidate = resolve(self._execute(path), path)
+            if source.error is not None:
+                raise PluginError(source.error, path.stem, str(path))
+            module = self._execute(source)
+            candidate = resolve(operator.attrgetter(source.attribute)(module) if source.attribute else module, path)
         except FAILURES as error:
-            failure = PluginError(_import_problem(error, path), path.stem, locate(error, path) or str(path))
+            failure = PluginError(
+                _import_problem(error, path), path.stem, (not source.error and locate(error, path)) or str(path)
+            )
             failure.__cause__ = error
             candidate = Candidate(path.stem, path=path, error=failure)
         # With no manifest to ask, the text is the only sign that the user relies on this file.
         unknown = not isinstance(getattr(candidate.plugin, "manifest", None), Manifest)
         guard = candidate.guard or (unknown and mentions_guard(path))
-        return attrs.evolve(candidate, origin=source.origin, optional=source.discovered, guard=guard)
+        return attrs.evolve(
+            candidate, origin=source.origin, optional=source.discovered, guard=guard, contract=source.capabilities
+        )
 
     def close(self) -> None:
         """Take the modules out of `sys.modules`."""
         while self._roots:
-            for name in _finder.modules.pop(self._roots.pop()):
+            for name in _finder.families.pop(self._roots.pop()).modules:
                 sys.modules.pop(name, None)
 
-    def _execute(self, path: Path) -> ModuleType:
+    def _execute(self, source: Source) -> ModuleType:
         if _finder not in sys.meta_path:
             sys.meta_path.insert(0, _finder)
         # The plugin's folder stands in as its parent package, so `from . import _helper` works in a single file too.
-        root = f"{_PREFIX}{next(_serial)}"
-        name = f"{root}.{re.sub(r'[^0-9A-Za-z]', '_', path.stem)}"
+        path, root = source.path, f"{_PREFIX}{next(_serial)}"
+        folder = source.root or path.parent
+        *packages, last = path.relative_to(folder).parts
+        parent = ".".join([root, *packages])
+        name = f"{parent}.{re.sub(r'[^0-9A-Za-z]', '_', Path(last).stem)}"
         self._roots.append(root)
-        _finder.modules[root] = [root, name]
+        # A project's modules import each other by its top package's name, as they would once installed.
+        own = [*packages, last][0] if source.root and (packages or path.is_dir()) else None
+        _finder.families[root] = _Family([root, name], own)
         sys.modules[root] = ModuleType(root)
-        sys.modules[root].__path__ = [str(path.parent)]
+        sys.modules[root].__path__ = [str(folder)]
+        importlib.import_module(parent)
+        if name in sys.modules:
+            return sys.modules[name]  # Its package has imported it.
 
         file = path / "__init__.py" if path.is_dir() else path
         if not file.is_file():
@@ -108,7 +139,23 @@ class Importer:
         return module
 
 
+def _import_within(root: str, own: str) -> Callable[..., ModuleType]:
+    """An `__import__` that takes the name `own` to mean this session's copy of that package."""
+
+    def private_import(
+        name: str, globals: Any = None, locals: Any = None, fromlist: Sequence[str] | None = (), level: int = 0
+    ) -> ModuleType:
+        if level or name.partition(".")[0] != own:
+            return builtins.__import__(name, globals, locals, fromlist or (), level)
+        module = builtins.__import__(f"{root}.{name}", globals, locals, fromlist or ())
+        return module if fromlist else sys.modules[f"{root}.{own}"]
+
+    return private_import
+
+
 def _import_problem(error: BaseException, path: Path) -> str:
+    if isinstance(error, PluginError):
+        return error.problem
     if isinstance(error, SyntaxError):
         return f"the file does not import: {type(error).__name__}: {error.msg}. Correct that line."
     if isinstance(error, SystemExit):

@@ -12,6 +12,7 @@ import attrs
 
 from ..data.errors import ConfigError, closest
 from ..registry.candidates import Origin
+from .contracts import PROJECT_FILE, read_contract
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -22,17 +23,31 @@ WORKSPACE_PLUGINS = Path(".cline", "plugins")
 
 @attrs.frozen
 class Source:
-    """A plugin file or package folder that has not been imported yet."""
+    """A plugin file or package folder that has not been imported yet, and what is known of it."""
 
     path: Path
     origin: Origin
     is_script: bool = False
     """It is one of Cline's file hooks: a script to run for each event, not Python to import."""
+    root: Path | None = None
+    """The folder that its imports start from, if that is not the one that it is in."""
+    attribute: str | None = None
+    """What an entry point names in the module."""
+    capabilities: tuple[str, ...] | None = None
+    """All that its package's contract lets it claim."""
+    packages: Path | None = None
+    """The folder of its own dependencies. A plugin that has one runs in a worker."""
+    aliases: tuple[str, ...] = ()
+    """Other names for it in the settings: its project's, or its entry point's."""
+    error: str | None = None
+    """Why it cannot load, where that is known without trying."""
+    by_settings: bool = False
+    """It is a bundled plugin that a settings file turned on."""
 
     @property
     def discovered(self) -> bool:
-        """Whether it was found in a plugin folder, rather than asked for."""
-        return self.origin in ("user", "workspace")
+        """Whether it was found, rather than asked for in this one session."""
+        return self.origin in ("environment", "user", "workspace") or self.by_settings
 
 
 def real_path(path: Path) -> Path:
@@ -52,7 +67,7 @@ def data_dir() -> Path:
 
 def user_sources() -> list[Source]:
     """The plugins in the user's folder."""
-    return [Source(path, "user") for path in _plugins_in(cline_dir() / "plugins")]
+    return list(_plugins_in(cline_dir() / "plugins", "user"))
 
 
 def workspace_sources(workspace: Path) -> list[Source]:
@@ -60,7 +75,7 @@ def workspace_sources(workspace: Path) -> list[Source]:
     folder = workspace / WORKSPACE_PLUGINS
     if real_path(folder) == real_path(cline_dir() / "plugins"):
         return []
-    return [Source(path, "workspace") for path in _plugins_in(folder)]
+    return list(_plugins_in(folder, "workspace"))
 
 
 def named_sources(name: str | os.PathLike[str], base: Path | None) -> list[Source]:
@@ -69,10 +84,15 @@ def named_sources(name: str | os.PathLike[str], base: Path | None) -> list[Sourc
     if isinstance(name, str) and not name.endswith(".py") and os.sep not in name and name in bundled():
         return [Source(_bundled_path(name), "bundled")]
     path = real_path((base or Path.cwd()) / Path(name).expanduser())
-    if _is_package(path) or (path.is_file() and path.suffix.lower() == ".py"):
+    is_package = _is_package(path)
+    if path.is_dir() and (declared := project_sources(path, "path")):
+        return declared
+    if is_package or (path.is_file() and path.suffix.lower() == ".py"):
         return [Source(path.parent if path.name == "__init__.py" else path, "path")]
+    if (path / PROJECT_FILE).is_file():
+        return [_undeclared(path, "path")]
     if path.is_dir():
-        if found := [Source(file, "path") for file in _plugins_in(path)]:
+        if found := list(_plugins_in(path, "path")):
             return found
         raise ConfigError(f"There is no plugin in {path}. Name a .py file, or a folder that holds one.")
     if path.exists():
@@ -109,14 +129,45 @@ def entries(folder: Path, above: frozenset[Path]) -> list[Path]:
         raise ConfigError(f"Cannot list {folder}: {error.strerror}. Check its permissions.") from None
 
 
-def _plugins_in(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+def project_sources(folder: Path, origin: Origin) -> list[Source]:
+    """The plugins that a project's pyproject.toml declares, or one that stands for a broken contract. Else none."""
+    try:
+        contract = read_contract(folder)
+    except ConfigError as error:
+        return [Source(folder, origin, error=str(error))]
+    if contract is None:
+        return []
+    aliases = tuple(dict.fromkeys(filter(None, [contract.name, folder.name])))
+    return [
+        Source(entry.path, origin, root=import_root(entry.path), capabilities=entry.capabilities, aliases=aliases)
+        for entry in contract.entries
+    ]
+
+
+def import_root(path: Path) -> Path:
+    """The folder above the outermost package that `path` is in."""
+    return next((folder for folder in path.parents if not _is_package(folder)), path.parent)
+
+
+def _plugins_in(folder: Path, origin: Origin, above: frozenset[Path] = frozenset()) -> Iterator[Source]:
     for path in entries(folder, above):
         if path.name.startswith((".", "_", "test_")) or path.name in ("conftest.py", "node_modules"):
             continue
-        if _is_package(path) or (path.suffix.lower() == ".py" and not path.is_dir()):
-            yield path
+        is_package = _is_package(path)
+        if declared := project_sources(path, origin):
+            yield from declared
+        elif is_package or (path.suffix.lower() == ".py" and not path.is_dir()):
+            yield Source(path, origin)
+        elif (path / PROJECT_FILE).is_file():
+            yield _undeclared(path, origin)
         else:
-            yield from _plugins_in(path, above | {folder.resolve()})
+            yield from _plugins_in(path, origin, above | {folder.resolve()})
+
+
+def _undeclared(project: Path, origin: Origin) -> Source:
+    """A project's other files, such as setup.py, must never be run in the hope that they are plugins."""
+    problem = f"its {PROJECT_FILE} declares no plugin. Add a [[tool.cline.plugins]] table with paths and capabilities."
+    return Source(project, origin, error=problem)
 
 
 def _is_package(path: Path) -> bool:

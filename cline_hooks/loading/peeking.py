@@ -16,7 +16,17 @@ _GUARD = re.compile(r"""\bguard["']?\s*[=:]\s*True\b""")
 
 def mentions_guard(path: Path) -> bool:
     """Whether a file, or any file of a package, has `guard=True` in it."""
-    return any(_GUARD.search(_text(file)) for file in (path.rglob("*.py") if path.is_dir() else [path]))
+    return any(map(_GUARD.search, _texts(path)))
+
+
+def might_guard(path: Path) -> bool:
+    """Whether only an import could rule out that the plugin is a guard."""
+    return any("guard" in text for text in _texts(path))
+
+
+def _texts(path: Path) -> Iterator[str]:
+    files = path.rglob("*.py") if path.is_dir() else [path]
+    return (_text(file) for file in files if not any(part.startswith(".") for part in file.relative_to(path).parts))
 
 
 def likely_names(path: Path) -> list[str]:

@@ -11,6 +11,7 @@ from ..data.errors import ConfigError, WireError
 from ..data.files import parse_json, read_text, write_text
 from .paths import WORKSPACE_PLUGINS, data_dir, entries, real_path, workspace_sources
 from .scripts import workspace_scripts
+from .settings import workspace_settings_file
 
 FORMAT_VERSION = 1
 
@@ -28,7 +29,7 @@ class UntrustedWorkspaceError(ConfigError):
     def __init__(self, workspace: Path, changes: Mapping[str, str]) -> None:
         listing = "".join(f"\n  {change}: {name}" for name, change in changes.items())
         super().__init__(
-            f"{workspace} has plugin code that you have not trusted:{listing}\n"
+            f"{workspace} has plugin code or settings that you have not trusted:{listing}\n"
             "Read it, then run `cline-hooks trust`. Or pass --trust (trust_workspace=True) to run it this once, "
             "or --no-discover (discover=False) to go without discovered plugins."
         )
@@ -43,6 +44,8 @@ def fingerprint(workspace: Path) -> Fingerprint:
         files += [path for path in _files(workspace / WORKSPACE_PLUGINS) if path.suffix not in _CLINES_SUFFIXES]
     for folder in dict.fromkeys(script.path.parent for script in workspace_scripts(workspace)):
         files += _files(folder)
+    if settings := workspace_settings_file(workspace):
+        files.append(settings)
     return {path.relative_to(workspace).as_posix(): _digest(path) for path in files}
 
 

@@ -14,7 +14,7 @@ import attrs
 from ..data.errors import FAILURES, ManifestError, PluginError, describe, locate
 from .manifest import Manifest
 
-Origin: TypeAlias = Literal["object", "bundled", "path", "user", "workspace"]
+Origin: TypeAlias = Literal["object", "bundled", "path", "environment", "user", "workspace"]
 
 
 @attrs.frozen
@@ -33,6 +33,10 @@ class Candidate:
     error: PluginError | None = None
     manifest: Manifest | None = None
     """Used in place of the plugin's own, to try out a mend."""
+    config: Mapping[str, Any] = attrs.field(factory=dict)
+    """From the settings files. The host's own `plugin_config` goes on top."""
+    contract: tuple[str, ...] | None = None
+    """All that its package lets its manifest claim."""
     sandboxed: bool = False
     """It stands for a plugin in a worker, and keeps that plugin's deadlines itself."""
     module: ModuleType | None = None

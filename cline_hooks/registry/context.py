@@ -5,17 +5,19 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import attrs
 
 from ..data.errors import ClineHooksError
 from ..data.frozen import EMPTY
+from ..data.typed_tools import structure_settings
 from .automation import PluginAutomation
 from .contributions import AutomationEventType
 from .lifetime import Lifetime
 from .telemetry import PluginLogger, PluginTelemetry
 
+T = TypeVar("T")
 _LOGGER = logging.getLogger("cline_hooks.plugin")
 
 
@@ -80,6 +82,10 @@ class PluginContext:
     dry_run: bool = False
     _host: HostServices | None = attrs.field(default=None, repr=False)
     _lifetime: Lifetime | None = attrs.field(default=None, repr=False)
+
+    def config_as(self, cls: type[T]) -> T:
+        """`config` as an instance of your attrs class or dataclass. A wrong or unknown key raises `ConfigError`."""
+        return structure_settings(self.config, cls)
 
     def on_dispose(self, function: Callable[[], Any]) -> None:
         """Call `function`, plain or async, when the session ends or this plugin's setup fails."""

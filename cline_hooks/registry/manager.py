@@ -10,7 +10,7 @@ from anyio.abc import TaskGroup
 
 from ..data.errors import FAILURES, ClineHooksError, ManifestError, PluginError, closest, describe, locate
 from ..data.events import Event
-from ..data.frozen import EMPTY, freeze
+from ..data.frozen import freeze
 from ..data.messages import Message
 from ..data.runs import Decision, Snapshot
 from ..data.tools import Tool
@@ -218,7 +218,7 @@ class PluginManager:
         staging = Staging(plugin.name, candidate.location, capabilities, owners)
         self._lifetimes.append(lifetime := Lifetime(plugin.name, self._group))
         try:
-            config = freeze(self._config.get(plugin.name, self._context.config) or EMPTY)
+            config = freeze({**candidate.config, **(self._config.get(plugin.name, self._context.config) or {})})
             event_types = staging.event_types if "automationEvents" in capabilities else None
             ctx = context_for(self._context, plugin.name, config, lifetime, event_types)
             seconds = None if candidate.sandboxed else max(SETUP_SECONDS, plugin.manifest.hook_timeout)

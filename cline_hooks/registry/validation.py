@@ -60,6 +60,12 @@ def validate(candidate: Candidate, parser: pluggy.PluginManager) -> Valid:
     if candidate.error is not None:
         raise candidate.error
     manifest = _manifest(candidate)
+    if candidate.contract is not None and (extra := [c for c in manifest.capabilities if c not in candidate.contract]):
+        problem = (
+            f'its manifest claims "{extra[0]}", which its package does not declare. '
+            "Add that to the capabilities in [[tool.cline.plugins]], or remove it from the manifest."
+        )
+        raise CapabilityError(problem, candidate.name, candidate.location)
     hookimpls = find_hookimpls(candidate, parser, manifest.guard)
     setup = getattr(candidate.plugin, "setup", None)
 

@@ -1,0 +1,81 @@
+"""A package's `[[tool.cline.plugins]]` tables: what it says about its plugins before any of its code runs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from ..data.errors import WireError, closest, suggest
+from ..data.toml import check_keys, is_strings, read_toml
+from ..registry.manifest import CAPABILITIES
+
+PROJECT_FILE = "pyproject.toml"
+_EXAMPLE = '[[tool.cline.plugins]] with paths = ["my_plugin.py"] and capabilities = ["hooks"]'
+
+
+@attrs.frozen
+class Entry:
+    """One entry file or package of a project, and the capabilities that its manifest may claim."""
+
+    path: Path
+    capabilities: tuple[str, ...]
+
+
+@attrs.frozen
+class Contract:
+    """A plugin project. `name` and `version` are those of its `[project]` table, if it has them."""
+
+    name: str | None
+    version: str | None
+    entries: tuple[Entry, ...]
+
+
+def read_contract(folder: Path) -> Contract | None:
+    """The contract of the project in `folder`; `None` if there is no project, or it declares no plugin."""
+    file = folder / PROJECT_FILE
+    if not file.is_file():
+        return None
+    document = read_toml(file)
+    tables: Any = document
+    for key in ("tool", "cline", "plugins"):
+        if not isinstance(tables, dict) or key not in tables:
+            if isinstance(tables, dict) and (near := closest(key, tables, cutoff=0.85)):
+                raise WireError(f'{file}: "{near}" would be ignored. Write "{key}", as in {_EXAMPLE}.')
+            return None
+        tables = tables[key]
+    if not isinstance(tables, list) or not tables or not all(isinstance(table, dict) for table in tables):
+        raise WireError(f"{file}: tool.cline.plugins needs double brackets. Write {_EXAMPLE}.")
+    entries = [entry for number, table in enumerate(tables, 1) for entry in _entries(table, file, number)]
+    if len({entry.path for entry in entries}) < len(entries):
+        raise WireError(f"{file}: a path is in [[tool.cline.plugins]] twice. Keep one.")
+    project = document.get("project")
+    name, version = (project.get(key) if isinstance(project, dict) else None for key in ("name", "version"))
+    return Contract(
+        name if isinstance(name, str) else None, version if isinstance(version, str) else None, tuple(entries)
+    )
+
+
+def _entries(table: Mapping[str, Any], file: Path, number: int) -> list[Entry]:
+    where = f"{file}: [[tool.cline.plugins]] table {number}"
+    check_keys(table, ("paths", "capabilities"), where)
+    for key in ("paths", "capabilities"):
+        if not table.get(key) or not is_strings(table[key]):
+            raise WireError(f"{where}: {key} must be a non-empty array of strings. Write {_EXAMPLE}.")
+    for capability in table["capabilities"]:
+        if capability not in CAPABILITIES:
+            raise WireError(f'{where}: unknown capability "{capability}". {suggest(capability, CAPABILITIES)}')
+    return [Entry(_entry_path(file.parent, text, where), tuple(table["capabilities"])) for text in table["paths"]]
+
+
+def _entry_path(folder: Path, text: str, where: str) -> Path:
+    try:
+        inside = (folder / text.replace("\\", "/")).resolve().relative_to(folder.resolve())
+    except (ValueError, OSError, RuntimeError):
+        raise WireError(f'{where}: "{text}" is outside the package. Name a file in it.') from None
+    path = folder / inside
+    if not ((path.suffix == ".py" and path.is_file()) or (path / "__init__.py").is_file()):
+        raise WireError(f'{where}: there is no Python file or package "{text}" in {folder}. Check the path.')
+    return path.parent if path.name == "__init__.py" else path

@@ -1,0 +1,48 @@
+"""Plugins that distributions name as `cline_hooks` entry points. Finding their files runs none of their code."""
+
+from __future__ import annotations
+
+import importlib.machinery
+import importlib.util
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..hooks.specs import PROJECT
+from ..registry.candidates import Origin
+from .paths import Source, import_root
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+
+def environment_sources() -> list[Source]:
+    """The plugins installed beside this package."""
+    from importlib.metadata import entry_points
+
+    return [entry_source(entry, "environment") for entry in sorted(entry_points(group=PROJECT), key=lambda e: e.name)]
+
+
+def entry_source(entry: EntryPoint, origin: Origin, folder: Path | None = None) -> Source:
+    """The source for an entry point, whose module is in `folder` or else on `sys.path`."""
+    aliases = (entry.name, *([entry.dist.name] if entry.dist else []))
+    try:
+        path = _find(entry.module, folder)
+    except (ImportError, ValueError, AttributeError, AssertionError):
+        path = None
+    if path is None:
+        problem = f'its entry point names "{entry.value}", which is not there. Reinstall or uninstall {aliases[-1]}.'
+        return Source(Path(entry.name), origin, aliases=aliases, error=problem)
+    return Source(path, origin, root=folder or import_root(path), attribute=entry.attr, aliases=aliases)
+
+
+def _find(module: str, folder: Path | None) -> Path | None:
+    top, *rest = module.split(".")
+    finder = importlib.machinery.PathFinder
+    finder.invalidate_caches()
+    spec = finder.find_spec(top, [str(folder)]) if folder else importlib.util.find_spec(top)
+    for name in rest:
+        spec = spec and finder.find_spec(name, list(spec.submodule_search_locations or ()))
+    if spec is None or not (spec.origin or "").endswith(".py"):
+        return None
+    path = Path(spec.origin or "")
+    return path.parent if path.name == "__init__.py" else path
