@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from . import dispatch, imports, loop, report, sessions, stream
+from . import dispatch, imports, loop, report, sandbox, sessions, stream
 from .measuring import Figure, measure
 from .peers import NO_TELEMETRY, ROOT, SCRATCH
 from .suite import Run
@@ -18,6 +18,7 @@ BENCHMARKS = {
     "dispatch": dispatch.BENCHMARK,
     "loop": loop.BENCHMARK,
     "stream": stream.BENCHMARK,
+    "sandbox": sandbox.BENCHMARK,
     "import": imports.BENCHMARK,
     "sessions": sessions.BENCHMARK,
 }

@@ -16,7 +16,7 @@ from ..data.wire import to_wire
 from ..plugins import workspace_tools
 from .costs import FORMAT_VERSION, Change, Cost, Costs, compare
 from .measuring import SECONDS_PER_HOOK, Meter
-from .options import Shared, shared_options
+from .options import Shared, file_hooks_option, shared_options
 from .terminal import Exit, one_line, say, show_table
 from .trying import read_arguments, warn_of_stand_in
 
@@ -43,9 +43,16 @@ _DEFAULT_THRESHOLD = 25.0
     metavar="PERCENT",
     help=f"Exit with 1 if a median rose by more. By default, {_DEFAULT_THRESHOLD:g}.",
 )
+@file_hooks_option
 @shared_options
 def bench(
-    shared: Shared, repeat: int, as_json: bool, baseline: Path | None, threshold: float | None, **options: str | None
+    shared: Shared,
+    repeat: int,
+    as_json: bool,
+    baseline: Path | None,
+    threshold: float | None,
+    file_hooks: bool,
+    **options: str | None,
 ) -> None:
     """Show what your plugins cost, with no model and no tool run. Exits with 1 if one fails or got slower."""
     if threshold is None:
@@ -59,7 +66,7 @@ def bench(
     if call.get("tool") in (None, _DEFAULT_CALL["tool"]):
         call = _DEFAULT_CALL | call
     with contextlib.redirect_stdout(sys.stderr):
-        costs = shared.run(_measure, shared, call, repeat)
+        costs = shared.run(_measure, shared, call, repeat, file_hooks)
 
     if as_json:
         click.echo(json.dumps(to_wire(costs), indent=2))
@@ -71,9 +78,9 @@ def bench(
     sys.exit(Exit.FAILED if slower or any(row.failed for row in costs.rows) else Exit.COMPLETED)
 
 
-async def _measure(shared: Shared, call: Mapping[str, Any], repeat: int) -> Costs:
+async def _measure(shared: Shared, call: Mapping[str, Any], repeat: int, file_hooks: bool) -> Costs:
     meter = Meter()
-    async with shared.harness(monitor=meter.monitor) as harness:
+    async with shared.harness(monitor=meter.monitor, file_hooks=file_hooks) as harness:
         if call["tool"] != _DEFAULT_CALL["tool"]:
             warn_of_stand_in(harness.session, call["tool"])
         rows = await meter.measure(harness, call, repeat)

@@ -20,6 +20,7 @@ from ..host.config import SessionConfig
 from ..host.core import ClineCore
 from ..host.session import Session
 from ..loading.paths import bundled
+from ..loading.terms import FILE_HOOKS
 from ..plugins import workspace_tools
 from ..registry.automation import AutomationEvent
 from ..registry.candidates import Candidate, resolve
@@ -45,6 +46,9 @@ class Shared:
     discover: bool = False
     trust: bool = False
     strict: bool = False
+    sandbox: bool = False
+    grants: tuple[str, ...] = ()
+    relax_file_hooks: bool = False
     workspace_tools: bool = True
     loop: str = "trio"
 
@@ -56,6 +60,11 @@ class Shared:
         """The same plugins in a dry session, which has no model and executes no tool."""
         return AsyncHarness(*self._defaults(), context=dry_context(), dry_run=True, **self._settings(), **settings)
 
+    @property
+    def plugin_config(self) -> dict[str, Any]:
+        """What the options say about particular plugins."""
+        return {FILE_HOOKS: {"on_error": "ignore"}} if self.relax_file_hooks else {}
+
     def _defaults(self) -> list[Candidate]:
         wanted = self.workspace_tools and workspace_tools.name not in self.plugins
         return [attrs.evolve(resolve(workspace_tools), origin="bundled")] if wanted else []
@@ -63,12 +72,18 @@ class Shared:
     def _settings(self) -> dict[str, Any]:
         # A path is what the shell completed, so it starts from the shell's directory rather than from --cwd.
         named = [name if name in bundled() else Path(name).expanduser().absolute() for name in self.plugins]
+        grants: dict[str, list[str]] = {}
+        for plugin, _, variable in (grant.rpartition(":") for grant in self.grants):
+            grants.setdefault(plugin or "*", []).append(variable)
         return {
             "cwd": self.cwd,
             "plugin_paths": named,
             "discover": self.discover,
             "trust_workspace": self.trust,
             "strict": self.strict,
+            "sandbox": self.sandbox,
+            "sandbox_grants": grants,
+            "plugin_config": self.plugin_config,
             "limits": _LIMITS,
         }
 
@@ -92,9 +107,21 @@ _OPTIONS = [
     click.option("--discover/--no-discover", default=True, help="Load the user's and the workspace's plugins."),
     click.option("--trust", is_flag=True, help="Run the workspace's plugins this once, trusted or not."),
     click.option("--strict", is_flag=True, help="Refuse to go on if a discovered plugin fails."),
+    click.option("--sandbox", is_flag=True, help="Run each plugin file in a worker process of its own."),
+    click.option(
+        "--grant",
+        "grants",
+        multiple=True,
+        metavar="[PLUGIN:]VARIABLE",
+        help="Let a sandboxed plugin, or all of them, read an environment variable. Repeats.",
+    ),
+    click.option("--relax-file-hooks", is_flag=True, help="Go on when a file hook fails, as Cline does."),
     click.option("--workspace-tools/--no-workspace-tools", default=True, help="Offer the file and shell tools."),
     click.option("--loop", type=click.Choice(["trio", "asyncio"]), default="trio", help="The event loop."),
 ]
+
+
+file_hooks_option = click.option("--file-hooks", is_flag=True, help="Also run the file hooks, many times over.")
 
 
 def shared_options(command: Callable[..., T]) -> Callable[..., T]:

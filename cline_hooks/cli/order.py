@@ -15,14 +15,13 @@ from ..data.errors import HookError
 from ..data.messages import ToolResultPart
 from ..hooks.impls import Impl
 from ..hooks.relay import impls_of
-from ..host.session import agent_of
-from ..loading.paths import Source
+from ..host.session import agent_of, plugin_set_of
 from ..loading.recipes import Recipe
 from ..providers.scripted import read_script
 from ..registry.ordering import stands_outside
 from ..registry.reports import PluginInfo
 from ..testing import OrderError, Trial, check_order
-from .options import Shared, dry_context, shared_options
+from .options import Shared, dry_context, file_hooks_option, shared_options
 from .rendering import output_text
 from .terminal import Exit, one_line, say, show_error, show_table
 
@@ -31,14 +30,15 @@ from .terminal import Exit, one_line, say, show_error, show_table
 @click.option("--check", is_flag=True, help="Search for an order that changes the outcome of --script.")
 @click.option("--script", type=click.Path(path_type=Path), metavar="FILE", help="The script to play. No tool runs.")
 @click.option("--samples", type=click.IntRange(2), default=300, help="Orders to try when there are over 720.")
+@file_hooks_option
 @shared_options
-def order(shared: Shared, check: bool, script: Path | None, samples: int) -> None:
+def order(shared: Shared, check: bool, script: Path | None, samples: int, file_hooks: bool) -> None:
     """Show who runs when for each hook, and why. With --check, exit with 1 if the order matters."""
     if check != (script is not None):
         raise click.UsageError("--check and --script FILE go together.")
     turns = read_script(script) if script else None
     with contextlib.redirect_stdout(sys.stderr):
-        plugins, impls = shared.run(_survey, shared)
+        plugins, impls, recipes = shared.run(_survey, shared, file_hooks or not check)
     if turns is None:
         if rows := list(_rows(plugins, impls)):
             show_table(["Hook", "#", "Plugin", "Why"], rows)
@@ -46,13 +46,18 @@ def order(shared: Shared, check: bool, script: Path | None, samples: int) -> Non
             say("No plugin has a hook or a message builder.")
         return
 
-    recipes = [Recipe(Source(info.path, info.origin) if info.path else info.plugin) for info in plugins]
     # Whatever the plugins print or log, they would repeat in every trial.
     logging.getLogger("cline_hooks").setLevel(logging.CRITICAL)
     try:
         with Path(os.devnull).open("w") as nowhere, contextlib.redirect_stdout(nowhere):
             report = check_order(
-                recipes, turns, samples=samples, cwd=shared.cwd, loop=shared.loop, context=dry_context()
+                recipes,
+                turns,
+                samples=samples,
+                cwd=shared.cwd,
+                loop=shared.loop,
+                context=dry_context(),
+                plugin_config=shared.plugin_config,
             )
     except OrderError as error:
         say(error)
@@ -75,9 +80,15 @@ def _show_outcome(trial: Trial) -> None:
         show_error(trial.result.error)
 
 
-async def _survey(shared: Shared) -> tuple[Sequence[PluginInfo], Mapping[str, Sequence[Impl]]]:
-    async with shared.harness() as harness:
-        return harness.session.plugins, impls_of(agent_of(harness.session).manager.hook)
+async def _survey(
+    shared: Shared, file_hooks: bool
+) -> tuple[Sequence[PluginInfo], Mapping[str, Sequence[Impl]], list[Recipe]]:
+    """The plugins that load, their hooks in call order, and how to load each again on the same terms."""
+    async with shared.harness(file_hooks=file_hooks) as harness:
+        plugins, loaded = harness.session.plugins, plugin_set_of(harness.session)
+        sources = {(made.name, made.path): source for source, made in loaded.by_source.items() if made}
+        recipes = [Recipe(sources.get((p.name, p.path), p.plugin), terms=loaded.lineage.terms) for p in plugins]
+        return plugins, impls_of(agent_of(harness.session).manager.hook), recipes
 
 
 def _rows(plugins: Sequence[PluginInfo], impls: Mapping[str, Sequence[Impl]]) -> Iterator[tuple[object, ...]]:

@@ -11,12 +11,13 @@ import attrs
 import click
 
 from ..host.config import SessionConfig
-from ..host.session import Session
-from ..loading.gathering import apply_overrides, find_sources
-from ..loading.importing import Importer
-from ..loading.paths import workspace_sources
+from ..host.plugin_set import Loader, survey
+from ..host.session import Session, plugin_set_of
+from ..loading.gathering import find_sources
+from ..loading.peeking import likely_names
 from ..loading.trust import UntrustedWorkspaceError, require_trust
 from ..registry.candidates import Candidate
+from ..registry.lifetime import close_task_group, open_task_group
 from ..registry.manifest import Manifest
 from ..registry.reports import PluginWarning, quietly
 from ..testing.trials import Stage
@@ -34,6 +35,7 @@ class _Row:
     path: Path | None
     capabilities: tuple[str, ...] = ()
     guard: bool = False
+    sandboxed: bool = False
     notes: tuple[str, ...] = ()
 
 
@@ -43,13 +45,15 @@ class _Row:
 def plugin_list(shared: Shared, as_json: bool) -> None:
     """Show each plugin's source, capabilities and state, and why it failed if it did."""
     with contextlib.redirect_stdout(sys.stderr):
-        rows, untrusted = shared.run(_survey, shared.config(model=Stage(), dry_run=True))
+        rows, remarks, untrusted = shared.run(_survey, shared.config(model=Stage(), dry_run=True))
     if as_json:
         click.echo(json.dumps([attrs.asdict(row) for row in rows], indent=2, default=str))
     else:
         show_table(["Plugin", "State", "Capabilities", "Source"], map(_cells, rows))
         for note in (note for row in rows for note in row.notes):
             say(f"\n{note}")
+    for remark in remarks:
+        say(remark, "yellow", err=True)
     if untrusted is not None:
         show_error(untrusted)
     must_load = [row for row in rows if shared.strict or row.origin in ("path", "bundled")]
@@ -59,10 +63,15 @@ def plugin_list(shared: Shared, as_json: bool) -> None:
 
 def _cells(row: _Row) -> list[str]:
     source = row.origin if row.origin == "bundled" else f"{row.origin}: {row.path}"
-    return [f"{row.name} (guard)" if row.guard else row.name, row.state, ", ".join(row.capabilities), source]
+    return [
+        row.name + " (guard)" * row.guard + " (sandboxed)" * row.sandboxed,
+        row.state,
+        ", ".join(row.capabilities),
+        source,
+    ]
 
 
-async def _survey(config: SessionConfig) -> tuple[list[_Row], UntrustedWorkspaceError | None]:
+async def _survey(config: SessionConfig) -> tuple[list[_Row], list[str], UntrustedWorkspaceError | None]:
     """Start a dry session in which any plugin may fail, a guard too, so that one listing shows every problem."""
     assert config.cwd is not None
     untrusted = None
@@ -71,25 +80,36 @@ async def _survey(config: SessionConfig) -> tuple[list[_Row], UntrustedWorkspace
             require_trust(config.cwd)
     except UntrustedWorkspaceError as error:
         untrusted = error
-    sources = find_sources(config.plugin_paths, config.cwd, discover=config.discover, trust_workspace=True)
-    held_back = [source for source in workspace_sources(config.cwd) if untrusted and source in sources]
+    lineage = survey(config, with_workspace=untrusted is None)
+    found = find_sources((), config.cwd, discover=True, turned_on=()) if untrusted else []
+    held_back = [_Row(s.path.stem, "untrusted", s.origin, s.path) for s in found if s.origin == "workspace"]
 
-    with contextlib.closing(Importer()) as importer, quietly():
-        loaded = [importer.load(source) for source in sources if source not in held_back]
-        kept, warnings = apply_overrides(config.extensions, loaded)
-        lenient = [attrs.evolve(candidate, guard=False, optional=True) for candidate in kept]
-        survey = attrs.evolve(config, extensions=lenient, plugin_paths=(), discover=False, strict=False)
-        async with open_session(survey) as session:
-            warnings += session.warnings
-            rows = [_row(candidate, session, warnings) for candidate in [*config.extensions, *loaded]]
-    return rows + [_Row(source.path.stem, "untrusted", source.origin, source.path) for source in held_back], untrusted
+    async with contextlib.AsyncExitStack() as stack:
+        stack.enter_context(quietly())
+        stack.push_async_callback(close_task_group, group := await open_task_group())
+        loaded = await Loader(config, group, stack).load(lineage)
+        lenient = [attrs.evolve(candidate, guard=False, optional=True) for candidate in loaded.candidates]
+        dry = attrs.evolve(config, extensions=lenient, plugin_paths=(), discover=False, strict=False)
+        session = await stack.enter_async_context(open_session(dry))
+        warnings = [*loaded.warnings, *session.warnings]
+        rows = [_row(candidate, session, warnings) for candidate in config.extensions]
+        for source, candidate in loaded.by_source.items():
+            disabled = _Row(likely_names(source.path)[0], "disabled", source.origin, source.path)
+            rows.append(_row(candidate, session, warnings) if candidate else disabled)
+    shown = {note for row in rows for note in row.notes}
+    return rows + held_back, [note for note in map(_note, warnings) if note not in shown], untrusted
+
+
+def _note(warning: PluginWarning) -> str:
+    return f"{warning.message} [{warning.type}]"
 
 
 def _row(candidate: Candidate, session: Session, warnings: list[PluginWarning]) -> _Row:
     identity = candidate.name, candidate.path
     own = [warning for warning in warnings if (warning.name, warning.path) == identity]
-    notes = [f"{warning.message} [{warning.type}]" for warning in own]
-    state = next((_STATES[warning.type] for warning in own if warning.type in _STATES), "active")
+    notes = list(map(_note, own))
+    is_on = any((each.name, each.path) == identity for each in plugin_set_of(session).candidates)
+    state = next((_STATES[w.type] for w in own if w.type in _STATES), "active" if is_on else "disabled")
     for failure in session.failures:
         if (failure.name, failure.path) == identity:
             state = "failed"
@@ -103,4 +123,13 @@ def _row(candidate: Candidate, session: Session, warnings: list[PluginWarning]) 
                 state = "limited"
                 notes.append(f'Plugin "{candidate.name}" runs only in sessions whose {noun} is {" or ".join(ids)}.')
     capabilities = tuple(map(str, declared)) if isinstance(declared, tuple) else ()
-    return _Row(candidate.name, state, candidate.origin, candidate.path, capabilities, candidate.guard, tuple(notes))
+    return _Row(
+        candidate.name,
+        state,
+        candidate.origin,
+        candidate.path,
+        capabilities,
+        candidate.guard,
+        candidate.sandboxed,
+        tuple(notes),
+    )

@@ -98,7 +98,8 @@ class _Worker:
         if (packages := source["packages"]) is not None:
             sys.path.insert(0, packages)
             site.addsitedir(packages)
-        candidate = Importer().load(
+        source |= {key: Path(source[key]) for key in ("path", "root") if source[key]}
+        candidate = Importer().load(Source(**source))
             Source(**source | {key: Path(source[key]) for key in ("path", "root") if source[key]})
         )
         emit({"name": candidate.name, "guard": candidate.guard})

@@ -102,7 +102,8 @@ class SessionConfig:
         enable_tools: False hides every tool from the model, and refuses every call.
         extensions: Plugins as modules, instances or classes.
         plugin_paths: Plugin files, folders and bundled names. Relative paths start from `cwd`.
-        discover: Also load the plugins in the user's folder and, once trusted, the workspace's.
+        discover: Also load the user's plugins, settings, file hooks and skills and, once trusted, the workspace's.
+        file_hooks: False leaves the scripts in Cline's hook folders out of what is discovered.
         trust_workspace: Skip the trust check.
         sandbox: Run each plugin file in a worker process of its own. Objects and bundled plugins stay in this one.
         sandbox_grants: The environment variables that a worker may read, by plugin name, or `"*"` for all plugins.
@@ -130,6 +131,7 @@ class SessionConfig:
     extensions: Sequence[Any] = attrs.field(default=(), validator=_is_list)
     plugin_paths: Sequence[str | os.PathLike[str]] = attrs.field(default=(), validator=_is_list)
     discover: bool = False
+    file_hooks: bool = True
     trust_workspace: bool = False
     sandbox: bool = False
     sandbox_grants: Mapping[str, Sequence[str]] = attrs.field(factory=dict, validator=_is_grants)

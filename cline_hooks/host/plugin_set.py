@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import anyio
@@ -48,6 +48,7 @@ def survey(config: SessionConfig, *, with_workspace: bool = True) -> Lineage:
     if config.discover:
         terms.user, terms.workspace = user_settings(), workspace_settings(config.cwd if with_workspace else None)
     found = find_sources(config.plugin_paths, config.cwd, discover=config.discover, turned_on=terms.bundled_to_load())
+    found = [source for source in found if config.file_hooks or not source.is_script]
     return Lineage(terms, {source: False for source in found if with_workspace or source.origin != "workspace"})
 
 
@@ -72,11 +73,11 @@ class Loader:
 
         wanted = [source for source in sources if not terms.is_off(source)]
         recipes = [each for each in config.extensions if isinstance(each, Recipe) and isinstance(each.target, Source)]
-        files = iter(await self._load_files([*(recipe.target for recipe in recipes), *wanted], terms))
-        given = [e.make(lambda source: next(files)) if isinstance(e, Recipe) else resolve(e) for e in config.extensions]
+        jobs = [*((recipe.target, recipe.terms or terms) for recipe in recipes), *((each, terms) for each in wanted)]
+        files = iter(await self._load_files(jobs))
+        extensions = [kept for each in config.extensions if (kept := self._extension(each, files, terms))]
         found = {s: attrs.evolve(made, guard=made.guard or sources[s]) for s, made in zip(wanted, files, strict=True)}
 
-        extensions = [kept for each in given if (kept := self._settle(each, None, terms))]
         settled = {source: self._settle(candidate, source, terms) for source, candidate in found.items()}
         candidates, warnings = apply_overrides(extensions, filter(None, settled.values()))
         terms.warn_of_strays((candidate.name for candidate in candidates), sources)
@@ -84,6 +85,12 @@ class Loader:
         return PluginSet(
             candidates, terms.warnings + warnings, Lineage(terms, guards), dict.fromkeys(sources) | settled
         )
+
+    def _extension(self, given: object, files: Iterator[Candidate], terms: Terms) -> Candidate | None:
+        if not isinstance(given, Recipe):
+            return self._settle(resolve(given), None, terms)
+        source = given.target if isinstance(given.target, Source) else None
+        return self._settle(given.make(lambda source: next(files)), source, given.terms or terms)
 
     def _settle(self, made: Candidate, source: Source | None, terms: Terms) -> Candidate | None:
         candidate, settings = terms.settle(made, source)
@@ -93,27 +100,27 @@ class Loader:
             candidate = attrs.evolve(candidate, config=settings)
         return attrs.evolve(candidate, optional=False) if self._config.strict else candidate
 
-    async def _load_files(self, sources: Sequence[Source], terms: Terms) -> list[Candidate]:
+    async def _load_files(self, jobs: Sequence[tuple[Source, Terms]]) -> list[Candidate]:
         """One candidate for each source. Workers start all at once."""
         loaded: dict[int, Candidate] = {}
 
-        async def load_one(index: int, source: Source, grants: list[str] | None) -> None:
+        async def load_one(index: int, source: Source, terms: Terms, grants: list[str] | None) -> None:
             started = time.perf_counter()
             loaded[index] = self._here(source, terms) if grants is None else await self._in_worker(source, grants)
             if self._monitor is not None:
                 self._monitor(loaded[index].name, "import", time.perf_counter() - started)
 
         remote = []
-        for index, source in enumerate(sources):
+        for index, (source, terms) in enumerate(jobs):
             if (grants := terms.sandbox_for(source)) is None:
-                await load_one(index, source, None)
+                await load_one(index, source, terms, None)
             else:
-                remote.append((index, source, grants))
+                remote.append((index, source, terms, grants))
         if remote:
             async with anyio.create_task_group() as starting:
                 for arguments in remote:
                     starting.start_soon(load_one, *arguments)
-        return [loaded[index] for index in range(len(sources))]
+        return [loaded[index] for index in range(len(jobs))]
 
     def _here(self, source: Source, terms: Terms) -> Candidate:
         if not source.is_script:

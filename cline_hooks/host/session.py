@@ -20,6 +20,7 @@ from ..data.messages import Message
 from ..data.models import Model
 from ..data.runs import Decision, RunResult, Snapshot
 from ..data.tools import ToolPolicy
+from ..loading.terms import FILE_HOOKS
 from ..registry.context import PluginContext, SessionInfo
 from ..registry.contributions import Command
 from ..registry.lifetime import GRACE_SECONDS, Lifetime
@@ -29,7 +30,7 @@ from .commands import CommandResult, run_command
 from .config import SessionConfig
 from .models import built_in_providers, create_model, identify
 from .offer import gather_offer
-from .plugin_set import Lineage, Loader
+from .plugin_set import Lineage, Loader, PluginSet
 from .workspace import check_folder, describe_workspace
 
 MAX_DEPTH = 4
@@ -91,6 +92,7 @@ class Session:
     """A conversation. Get one from `ClineCore.start`; it closes with its host at the latest."""
 
     _agent: Agent
+    _loaded: PluginSet
     _commands: tuple[Command, ...]
 
     def __init__(self, config: SessionConfig, owner: Sessions) -> None:
@@ -209,7 +211,8 @@ class Session:
         if config.cwd is not None:
             check_folder(config.cwd)
         loader = Loader(config, shared.group, self._cleanup)
-        candidates, self._warnings, lineage, _ = await loader.load(self._owner.lineage)
+        self._loaded = await loader.load(self._owner.lineage)
+        candidates, self._warnings, lineage, _ = self._loaded
         workspace = shared.context.workspace_info
         if workspace is None and config.cwd is not None:
             workspace = await describe_workspace(config.cwd, shared.git_limiter)
@@ -237,7 +240,9 @@ class Session:
         tools, self._commands = offer.tools, offer.commands
         self._warnings += offer.warnings
         self._warn_of_misspelt("tool_policies", config.tool_policies.keys() - {"*"}, set(tools))
-        self._warn_of_misspelt("plugin_config", set(config.plugin_config), {plugin.name for plugin in candidates})
+        self._warn_of_misspelt(
+            "plugin_config", set(config.plugin_config), {FILE_HOOKS, *(each.name for each in candidates)}
+        )
         model = await self._open_model(manager)
         self._agent = Agent(
             manager=manager,
@@ -287,6 +292,11 @@ class Session:
         if self._run is not None:
             self._run.decisions.append(decision)
         await self._agent.emit(Event("hook-decision", snapshot, decision=decision))
+
+
+def plugin_set_of(session: Session) -> PluginSet:
+    """How a session's plugins were loaded, for the tools that load them again."""
+    return session._loaded
 
 
 def agent_of(session: Session) -> Agent:

@@ -12,6 +12,7 @@ import attrs
 from ..registry.candidates import Candidate, resolve
 from ..registry.manifest import Manifest
 from .paths import Source, named_sources
+from .terms import Terms
 
 
 @attrs.frozen
@@ -20,6 +21,8 @@ class Recipe:
 
     target: Any
     manifest: Manifest | None = None
+    terms: Terms | None = None
+    """What the settings said of a file in the session that it was found for."""
 
     @property
     def is_factory(self) -> bool:

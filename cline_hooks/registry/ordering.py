@@ -5,13 +5,14 @@ from __future__ import annotations
 import graphlib
 import heapq
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import pluggy
 
 from ..data.errors import ManifestError
 from ..hooks import specs
 from ..hooks.impls import Impl
+from .manifest import Manifest
 from .validation import Valid
 
 
@@ -41,17 +42,22 @@ def new_pluggy_manager() -> pluggy.PluginManager:
     return manager
 
 
-def constraints(plugins: Sequence[Valid]) -> Iterator[tuple[Valid, Valid, Valid]]:
+def constraints(manifests: Mapping[str, Manifest]) -> Iterator[tuple[str, str, str]]:
     """Each constraint between plugins that are present, as `(earlier, later, who asked for it)`."""
-    by_name = {plugin.name: plugin for plugin in plugins}
-    for plugin in plugins:
-        yield from ((plugin, by_name[name], plugin) for name in plugin.manifest.before if name in by_name)
-        yield from ((by_name[name], plugin, plugin) for name in plugin.manifest.after if name in by_name)
+    for name, manifest in manifests.items():
+        yield from ((name, later, name) for later in manifest.before if later in manifests)
+        yield from ((earlier, name, name) for earlier in manifest.after if earlier in manifests)
+
+
+def _edges(plugins: Sequence[Valid]) -> list[tuple[Valid, Valid, Valid]]:
+    named = {plugin.name: plugin for plugin in plugins}
+    found = constraints({name: plugin.manifest for name, plugin in named.items()})
+    return [(named[earlier], named[later], named[asker]) for earlier, later, asker in found]
 
 
 def sort_plugins(plugins: Sequence[Valid]) -> list[Valid]:
     """Always take the earliest-loaded plugin that waits for no other."""
-    edges = list(constraints(plugins))
+    edges = _edges(plugins)
     if not edges:
         return list(plugins)
     position = {plugin: index for index, plugin in enumerate(plugins)}
@@ -99,7 +105,7 @@ def call_order(plugins: Sequence[Valid], manager: pluggy.PluginManager) -> dict[
             impls.append(plugin.impl(hook, entry.function, shape))
             impls[-1].placement = "trylast" if entry.trylast else "tryfirst" if entry.tryfirst else None
         order[hook] = sorted(impls, key=lambda impl: not stands_outside(impl))
-    for earlier, later, asker in constraints(plugins):
+    for earlier, later, asker in _edges(plugins):
         for impls in order.values():
             _check_constraint(impls, earlier.name, later.name, asker)
     return order

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self, TypeAlias
 
 import attrs
@@ -42,8 +42,14 @@ class Constraints:
         with contextlib.closing(Importer()) as importer:
             valid = [validate(recipe.make(importer.load), parser) for recipe in recipes]
         sort_plugins(valid)
-        edges = frozenset((valid.index(earlier), valid.index(later)) for earlier, later, _ in constraints(valid))
-        return cls(tuple(plugin.name for plugin in valid), tuple(plugin.manifest for plugin in valid), edges)
+        return cls.between({plugin.name: plugin.manifest for plugin in valid})
+
+    @classmethod
+    def between(cls, manifests: Mapping[str, Manifest]) -> Self:
+        """From the manifests by name, in the order that the plugins were given."""
+        index = {name: position for position, name in enumerate(manifests)}
+        edges = frozenset((index[earlier], index[later]) for earlier, later, _ in constraints(manifests))
+        return cls(tuple(manifests), tuple(manifests.values()), edges)
 
     def arrange(self, priority: Sequence[int]) -> Order:
         """The allowed order nearest to `priority`: the one that a session would make of it."""

@@ -15,7 +15,7 @@ import attrs
 from ..data.errors import ConfigError, PluginError
 from ..data.tools import Tool
 from ..hooks.relay import impls_of
-from ..host.session import agent_of
+from ..host.session import agent_of, plugin_set_of
 from ..host.workspace import describe_workspace
 from ..loading.paths import Source
 from ..loading.recipes import Recipe, recipes_for
@@ -32,17 +32,20 @@ _MOST_TO_SUBDIVIDE = 8
 
 
 class Search:
-    """Makes the plugins afresh for each trial. `movable` are those whose place can matter; the rest load first."""
+    """Makes the plugins afresh for each trial. `movable` are those whose place can matter."""
+
+    constraints: Constraints
 
     def __init__(self, plugins: Iterable[Any], loop: SideLoop, settings: dict[str, Any]) -> None:
         self._recipes = [_fresh(recipe) for recipe in recipes_for(plugins)]
         self._loop = loop
         self._settings = {"dry_run": True, **settings}
-        self.constraints = Constraints.of(self._recipes)
         self.movable: Order = ()
         self.tools: list[Tool] = []
         loop.run(self._survey)
-        self._fixed = tuple(index for index in range(len(self._recipes)) if index not in self.movable)
+        fixed = [index for index in range(len(self._recipes)) if index not in self.movable]
+        self._last = tuple(index for index in fixed if _is_script(self._recipes[index]))
+        self._first = tuple(index for index in fixed if index not in self._last)
 
     def names(self, order: Order) -> tuple[str, ...]:
         """The plugins of `order`, by name."""
@@ -51,7 +54,7 @@ class Search:
     def trial(self, order: Order, script: list[Turn], manifests: Mapping[int, Manifest] | None = None) -> Trial:
         """Play `script` to the plugins of `order`, some of them perhaps under other `manifests`."""
         changed = {index: attrs.evolve(self._recipes[index], manifest=new) for index, new in (manifests or {}).items()}
-        recipes = [changed.get(index, self._recipes[index]) for index in self._fixed + order]
+        recipes = [changed.get(index, self._recipes[index]) for index in self._first + order + self._last]
 
         async def play() -> Trial:
             async with AsyncHarness(*recipes, **self._settings) as harness:
@@ -67,11 +70,17 @@ class Search:
     async def _survey(self) -> None:
         async with AsyncHarness(*self._recipes, **self._settings) as harness:
             agent = agent_of(harness.session)
+            manifests = {info.name: info.manifest for info in harness.session.plugins}
+            given = [candidate.name for candidate in plugin_set_of(harness.session).candidates]
+            if len(given) != len(self._recipes) or len(manifests) != len(given):
+                raise ConfigError("A search needs exactly the plugins in its list, and all of them must load.")
+            self.constraints = Constraints.between({name: manifests[name] for name in given})
             self.tools = list(agent.tools.values())
             active = {impl.plugin for impls in impls_of(agent.manager.hook).values() for impl in impls}
             active |= {info.name for info in harness.session.plugins if info.contributions.message_builders}
         bound = set(itertools.chain.from_iterable(self.constraints.edges))
-        self.movable = tuple(i for i, name in enumerate(self.constraints.names) if name in active or i in bound)
+        matter = (index for index, name in enumerate(given) if name in active or index in bound)
+        self.movable = tuple(index for index in matter if not _is_script(self._recipes[index]))
         context = self._settings.get("context") or PluginContext()
         if agent.workspace_root is not None and context.workspace_info is None:
             # Asking git takes longer than a trial.
@@ -116,13 +125,18 @@ def shrink(first: Order, second: Order, disagree: Callable[[Order, Order], bool]
     return without(next(filter(still_disagree, subsets), kept))
 
 
+def _is_script(recipe: Recipe) -> bool:
+    """File hooks always run after the plugins."""
+    return isinstance(recipe.target, Source) and recipe.target.is_script
+
+
 def _fresh(recipe: Recipe) -> Recipe:
     target = recipe.target
     if isinstance(target, Source) or inspect.isclass(target) or recipe.is_factory:
         return recipe
     if inspect.ismodule(target) and target.__file__:
         file = Path(target.__file__)
-        return Recipe(Source(file.parent if file.name == "__init__.py" else file, "path"))
+        return attrs.evolve(recipe, target=Source(file.parent if file.name == "__init__.py" else file, "path"))
     raise ConfigError(
         f"The plugin {getattr(target, 'name', target)!r} is an instance, so its state would carry over between trials. "
         "Pass its class, its path, or a function that makes one."
