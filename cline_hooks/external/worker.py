@@ -100,8 +100,6 @@ class _Worker:
             site.addsitedir(packages)
         source |= {key: Path(source[key]) for key in ("path", "root") if source[key]}
         candidate = Importer().load(Source(**source))
-            Source(**source | {key: Path(source[key]) for key in ("path", "root") if source[key]})
-        )
         emit({"name": candidate.name, "guard": candidate.guard})
         self._plugin = plugin = validate(candidate, new_pluggy_manager())
         hooks = {}
