@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import functools
+import logging
 from pathlib import Path
 
+from ..data.errors import closest
 from ..registry.candidates import Origin
 from .paths import Source, cline_dir, entries, real_path
 
@@ -21,6 +24,8 @@ EVENTS = (
     "SessionShutdown",
 )
 SUFFIXES = ("", ".sh", ".bash", ".zsh", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".py", ".ps1")
+
+log = logging.getLogger("cline_hooks")
 
 
 def event_of(path: Path) -> str | None:
@@ -47,5 +52,16 @@ def _user_folders() -> list[Path]:
 
 
 def _scripts_in(folders: list[Path], origin: Origin) -> list[Source]:
-    paths = (path for folder in folders for path in entries(folder, frozenset()))
-    return [Source(path, origin, is_script=True) for path in paths if event_of(path) and not path.is_dir()]
+    scripts = []
+    for path in (path for folder in folders for path in entries(folder, frozenset()) if not path.is_dir()):
+        if event_of(path):
+            scripts.append(Source(path, origin, is_script=True))
+        elif path.suffix.lower() in SUFFIXES:
+            _warn_if_misspelt(path)
+    return scripts
+
+
+@functools.lru_cache(maxsize=256)  # The trust check and the loader both list the folders, and one warning is enough.
+def _warn_if_misspelt(path: Path) -> None:
+    if not path.name.startswith((".", "_")) and (event := closest(path.stem, EVENTS, cutoff=0.85)):
+        log.warning('%s will never run: it is not named after an event. Did you mean "%s"?', path, event + path.suffix)
