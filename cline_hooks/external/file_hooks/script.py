@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from pathlib import Path
 
-from ...data.errors import RelayedError
+from ...data.errors import HookError, RelayedError
 from . import processes
 from .interpreters import command_for
 from .payloads import Payload, encode
@@ -84,4 +84,4 @@ class Script:
 
     def _failure(self, problem: str, stderr: str = "") -> RelayedError:
         quoted = f" Its stderr: {tail}" if (tail := stderr.strip()[-_STDERR_CHARS:]) else ""
-        return RelayedError(f"the script {problem}.{quoted}", str(self._path))
+        return RelayedError(f"the script {problem}.{quoted}", str(self._path), HookError.__name__)
