@@ -3,13 +3,25 @@ BIN := .venv/bin
 # Hundreds of tests start a process, and each would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-cline lint bench
 
 demo: .venv/.installed
 	@$(BIN)/cline-hooks demo
 
 test: .venv/.installed
 	$(BIN)/pytest -q -n auto
+
+# Exported plugins inside the real Cline. Without Node 22 the test is skipped, and says so.
+CLINE_CORE ?= .cline-core
+test-cline: .venv/.installed
+	@if [ ! -d "$(CLINE_CORE)/node_modules/@cline/core" ] && \
+		node -e 'process.exit(parseInt(process.versions.node) >= 22 ? 0 : 1)' 2>/dev/null; then \
+		npm install --prefix "$(CLINE_CORE)" --no-save --no-package-lock --ignore-scripts --no-audit --no-fund \
+			@cline/core@0.2.2; \
+	fi
+	@isolated() { unshare -rn sh -c 'ip link set lo up && exec "$$@"' sh "$$@"; }; \
+	isolated true 2>/dev/null || isolated() { echo "No network namespace here: running without one."; "$$@"; }; \
+	isolated env EXPORT_TEST_CLINE="$(abspath $(CLINE_CORE))" $(BIN)/pytest -q -rs tests/external/test_export_cline.py
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

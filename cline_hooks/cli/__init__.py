@@ -11,6 +11,7 @@ from .bench import bench
 from .demo import demo
 from .fire import fire
 from .order import order
+from .plugin_export import plugin_export
 from .plugin_list import plugin_list
 from .run import run
 from .terminal import Exit, prepare_terminal, show_error
@@ -43,7 +44,7 @@ def main() -> None:
     """
 
 
-@main.group(commands=[plugin_list])
+@main.group(commands=[plugin_export, plugin_list])
 def plugin() -> None:
     """Look at and manage plugins."""
 

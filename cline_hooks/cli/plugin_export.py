@@ -1,0 +1,32 @@
+"""`cline-hooks plugin export`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import anyio
+import click
+
+from ..loading.paths import named_sources
+from .terminal import say
+
+
+@click.command("export")
+@click.argument("plugins", metavar="PLUGIN...", nargs=-1, required=True)
+@click.option(
+    "--out",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    required=True,
+    help="The package's folder: new, empty, or an earlier export.",
+)
+def plugin_export(plugins: tuple[str, ...], out: Path) -> None:
+    """Write plugins as a package that runs inside Cline itself.
+
+    Each PLUGIN is a .py file, a package or a folder of plugins.
+    """
+    from ..external.export.package import export
+
+    sources = dict.fromkeys(source for name in plugins for source in named_sources(name, None))
+    names = anyio.run(export, list(sources), out)
+    say(f"Exported {', '.join(names)} to {out}. Cline loads it from a workspace's .cline/plugins folder.")
