@@ -129,7 +129,7 @@ class Loader:
 
         # Never the workspace's settings: a script is as good as a guard.
         settings = {**terms.user.of([FILE_HOOKS]).config, **self._config.plugin_config.get(FILE_HOOKS, {})}
-        return script_plugin(source, settings)
+        return attrs.evolve(script_plugin(source, settings), runs_last=True)
 
     async def _in_worker(self, source: Source, grants: list[str]) -> Candidate:
         from ..external.sandbox import Sandboxed

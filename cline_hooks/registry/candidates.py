@@ -37,6 +37,8 @@ class Candidate:
     """From the settings files. The host's own `plugin_config` goes on top."""
     contract: tuple[str, ...] | None = None
     """All that its package lets its manifest claim."""
+    runs_last: bool = False
+    """Its hooks follow even the `trylast` ones, so that it sees their rewrites."""
     sandboxed: bool = False
     """It stands for a plugin in a worker, and keeps that plugin's deadlines itself."""
     module: ModuleType | None = None

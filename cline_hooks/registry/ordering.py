@@ -104,7 +104,9 @@ def call_order(plugins: Sequence[Valid], manager: pluggy.PluginManager) -> dict[
             shape = next(found.shape for found in plugin.hookimpls.values() if found.function is entry.function)
             impls.append(plugin.impl(hook, entry.function, shape))
             impls[-1].placement = "trylast" if entry.trylast else "tryfirst" if entry.tryfirst else None
-        order[hook] = sorted(impls, key=lambda impl: not stands_outside(impl))
+        order[hook] = sorted(
+            impls, key=lambda impl: (not stands_outside(impl), by_name[impl.plugin].candidate.runs_last)
+        )
     for earlier, later, asker in _edges(plugins):
         for impls in order.values():
             _check_constraint(impls, earlier.name, later.name, asker)

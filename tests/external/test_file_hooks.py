@@ -15,6 +15,7 @@ from cline_hooks import (
     Stop,
     ToolResult,
     UntrustedWorkspaceError,
+    hookimpl,
 )
 from cline_hooks.external.file_hooks import background, events
 from cline_hooks.loading.trust import fingerprint, grant_trust
@@ -346,3 +347,9 @@ async def test_a_misspelt_name_is_warned_of_once(project, caplog):
     await project.run(trust_workspace=False)
     [warning] = caplog.messages
     assert 'Did you mean "PreToolUse.sh"?' in warning
+
+
+def test_a_script_sees_even_a_trylast_rewrite(plugin_harness, cline_dir):
+    write(cline_dir / "hooks/PreToolUse", "grep -q rewritten && exit 2; exit 0")
+    last = plugin("last", before_tool=hookimpl(trylast=True)(lambda: {"input": {"text": "rewritten"}}))
+    assert plugin_harness(last, discover=True).fire("before_tool").skip
