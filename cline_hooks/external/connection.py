@@ -25,7 +25,7 @@ _BOOT = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
     "from cline_hooks.external.worker import main; main(*sys.argv[2:])"
 )
-_CANCEL_SECONDS = 1
+CANCEL_SECONDS = 1
 _GARBLED = (ValueError, LookupError, TypeError)
 _NOT_A_MESSAGE = "it wrote something that is not a message"
 
@@ -48,6 +48,11 @@ class Reply:
         """Wait for another item, or for the end."""
         self._changed = self._changed or anyio.Event()
         await self._changed.wait()
+
+    async def ended(self) -> None:
+        """Wait for the end."""
+        while self.final is None:
+            await self.changed()
 
     def take(self, message: Mapping[str, Any]) -> None:
         """Note a message from the worker."""
@@ -76,6 +81,8 @@ class Connection:
         self._encoder = Encoder()
         self._numbers = itertools.count(1)
         self._open: dict[int, Reply] = {}
+        self.cancelling: list[Reply] = []
+        """Requests that it was asked to drop. Until it has, it may be stuck."""
         self.ended = anyio.Event()
         self.lost: str | None = None
         self.is_quick = False
@@ -88,7 +95,8 @@ class Connection:
             lifeline, held_end = os.pipe()
             stack.callback(os.close, held_end)
             backend = "asyncio" if anyio.get_cancelled_exc_class().__module__.startswith("asyncio") else "trio"
-            command = [sys.executable, "-P", "-u", "-c", _BOOT, json.dumps(sys.path), backend, str(lifeline)]
+            path = json.dumps([entry for entry in sys.path if isinstance(entry, str)])
+            command = [sys.executable, "-P", "-u", "-c", _BOOT, path, backend, str(lifeline)]
             pipe = subprocess.PIPE
             try:
                 # A session of its own keeps the terminal's Ctrl-C from it, and makes its children killable.
@@ -129,14 +137,15 @@ class Connection:
         """Ask the worker to drop a request. One that does not is stuck, and is ended."""
 
         async def insist() -> None:
-            with anyio.move_on_after(_CANCEL_SECONDS):
-                while reply.final is None:
-                    await reply.changed()
+            with anyio.move_on_after(CANCEL_SECONDS):
+                await reply.ended()
+            self.cancelling.remove(reply)
             if reply.final is None:
                 self.kill("it did not react to a cancellation")
 
         if reply.final is None:
             self._outbox.send({"method": "cancel", "params": {"id": reply.number}})
+            self.cancelling.append(reply)
             self._group.start_soon(insist)
 
     def kill(self, why: str) -> None:

@@ -37,12 +37,13 @@ class Remote:
         announce: Callable[[str], Awaitable[None]],
     ) -> None:
         self.name = name
-        self.event_seconds: float = 30
+        self.hook_seconds: float = 30
         self._group = group
         self._connect = connect
         self._prepare = prepare
         self._announce = announce
         self._connection: Connection | None = None
+        self._starting: Connection | None = None
         self._lock = anyio.Lock()
         self._events: collections.deque[Reply] = collections.deque()
         self._restarts = 0
@@ -50,27 +51,42 @@ class Remote:
 
     async def connection(self) -> Connection:
         """The live worker, which is started if need be."""
-        if self._connection is not None and self._connection.lost is None:
-            return self._connection
+        if (old := self._connection) is not None:
+            if old.cancelling:
+                # A request sent to a stuck worker would be lost with it.
+                for reply in list(old.cancelling):
+                    await reply.ended()
+            if old.lost is None:
+                return old
         async with self._lock:
             old = self._connection
             if old is not None and old.lost is None:
                 return old
-            if self._closed:
-                raise WorkerLostError("was called after its session had closed.")
-            new = self._connect()
-            await self._group.start(new.run)
-            try:
-                await self._prepare(new)
-            except BaseException:
-                await _end(new, "it could not be made ready")
-                raise
-            self._connection = new
+            new = self._connection = await self._start()
         if old is not None:
             self._restarts += 1
             notice = f'Plugin "{self.name}" has a new worker, and its state was lost. The last one ended: {old.lost}.'
             log.warning("%s", notice)
             await self._announce(notice)
+        return new
+
+    async def _start(self) -> Connection:
+        if self._closed:
+            raise WorkerLostError("was called after its session had closed.")
+        new = self._connect()
+        # `run` outlives cancellation, so a cancelled `start` would wait for it for ever.
+        with anyio.CancelScope(shield=True):
+            await self._group.start(new.run)
+        self._starting = new
+        try:
+            if self._closed:
+                new.kill("the session ended")
+            await self._prepare(new)
+        except BaseException:
+            await _end(new, "it could not be made ready")
+            raise
+        finally:
+            self._starting = None
         return new
 
     async def call(
@@ -115,6 +131,8 @@ class Remote:
     async def close(self) -> None:
         """Let the worker see the last events and dispose of its plugin, then end it."""
         self._closed = True
+        if self._starting is not None:
+            await _end(self._starting, "the session ended")
         if (connection := self._connection) is None:
             return
         try:
@@ -135,7 +153,7 @@ class Remote:
                 return
             else:
                 try:
-                    await await_within(self.event_seconds, events[0].changed())
+                    await await_within(self.hook_seconds, events[0].changed())
                 except OverranError as error:
                     assert self._connection is not None
                     self._connection.kill(f"on_event gave {error}")

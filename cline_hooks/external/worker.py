@@ -9,15 +9,15 @@ import site
 import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import anyio
 import attrs
 
 from ..agent.execution import run_tool
 from ..agent.replies import open_stream
-from ..data.calling import call, source_of
-from ..data.errors import FAILURES, ClineHooksError, ModelError, PluginError, describe
+from ..data.calling import call, is_async, source_of
+from ..data.errors import FAILURES, ClineHooksError, ConfigError, ModelError, PluginError, describe
 from ..data.frozen import freeze
 from ..data.tools import ToolContext
 from ..data.wire import to_wire
@@ -26,48 +26,15 @@ from ..hooks.impls import Impl
 from ..hooks.kinds import CHAINS
 from ..loading.importing import Importer
 from ..loading.paths import Source
-from ..registry.automation import AutomationEvent
 from ..registry.context import ClientInfo, PluginContext, SessionInfo, WorkspaceInfo
 from ..registry.contributions import Contributions
 from ..registry.manager import PluginManager
 from ..registry.ordering import new_pluggy_manager
 from ..registry.shaping import read_built, read_rule_text
-from ..registry.telemetry import METHODS
 from ..registry.validation import Valid, validate
+from .bridge import HostBridge
 from .codec import CHUNKS, Decoder, encode_growth
 from .serving import Emit, Job, Server, die_with_host
-
-
-class _Host(logging.Handler):
-    """The host as the plugin sees it: its steering, automation, telemetry and log are all notifications."""
-
-    def __init__(self, server: Server) -> None:
-        super().__init__()
-        self._notify = server.notify
-        for method in METHODS:
-            setattr(self, method, functools.partial(self._record, method))
-
-    def steer(self, text: str) -> None:
-        self._notify("steer", text=text)
-
-    async def start_session(self, **changes: Any) -> NoReturn:
-        raise ClineHooksError("ctx.start_session cannot cross into a sandbox. Run this plugin outside the sandbox.")
-
-    async def announce(self, text: str) -> None:
-        logging.getLogger("cline_hooks").warning("%s", text)
-
-    def ingest_event(self, event: AutomationEvent) -> None:
-        self._notify("automation", event=to_wire(event))
-
-    def emit(self, record: logging.LogRecord) -> None:
-        text = record.getMessage()
-        is_plugins = hasattr(record, "plugin_name")
-        if is_plugins and record.exc_info and record.exc_info[1]:
-            text += f": {describe(record.exc_info[1])}"
-        self._notify("log", level=record.levelno, text=text, own=is_plugins)
-
-    def _record(self, method: str, name: str, *args: object) -> None:
-        self._notify("telemetry", kind=method, name=name.removeprefix("plugin."), args=args)
 
 
 class _Worker:
@@ -114,10 +81,10 @@ class _Worker:
                 "tryfirst": found.options["tryfirst"],
                 "trylast": found.options["trylast"],
             }
-        return {"manifest": freeze(plugin.manifest), "hooks": hooks}
+        return {"manifest": attrs.asdict(plugin.manifest), "hooks": hooks}
 
     async def setup(self, emit: Emit, facts: dict[str, Any], level: int) -> dict[str, Any]:
-        host = _Host(self._server)
+        host = HostBridge(self._server)
         log = logging.getLogger("cline_hooks")
         log.handlers, log.propagate = [host], False
         logging.getLogger("cline_hooks.plugin").setLevel(level or logging.DEBUG)
@@ -137,7 +104,7 @@ class _Worker:
         await self._manager.initialize()
         self._made = made = self._manager.contributions
         return {
-            "tools": to_wire(made.tools),
+            "tools": [[to_wire(tool), is_async(tool.execute)] for tool in made.tools],
             "commands": [[command.name, command.description] for command in made.commands],
             "rules": [
                 [rule.id, None if callable(rule.content) else rule.content, rule.source, rule.when_tool_available]
@@ -153,8 +120,10 @@ class _Worker:
         snapshot, workspace = arguments["snapshot"], self._context.workspace_info
         root = workspace.root_path if workspace else None
         context = ToolContext(snapshot.session_id, snapshot.run_id, call_id, root, snapshot, lambda v: emit(freeze(v)))
-        # The host keeps the time.
-        return to_wire(await run_tool(attrs.evolve(self._made.tools[index], timeout=None), arguments["input"], context))
+        tool = self._made.tools[index]
+        if not is_async(tool.execute):
+            tool = attrs.evolve(tool, timeout=None)  # Only the host can stop a thread, by ending this process.
+        return to_wire(await run_tool(tool, arguments["input"], context))
 
     async def command(self, emit: Emit, index: int, text: str) -> Any:
         return freeze(await call(self._made.commands[index].handler, text))
@@ -172,8 +141,7 @@ class _Worker:
     async def model(self, emit: Emit, provider: str, model_id: str, arguments: dict[str, Any]) -> None:
         """Create the model if it is new; and if there is a request, stream the reply."""
         if (provider, model_id) not in self._models:
-            create = next(each.create_model for each in self._made.providers if each.name == provider)
-            self._models[provider, model_id] = await call(create, model_id)
+            self._models[provider, model_id] = await self._create_model(provider, model_id)
         if "request" in arguments:
             async with open_stream(self._models[provider, model_id], arguments["request"]) as stream:
                 async for chunk in stream:
@@ -187,6 +155,18 @@ class _Worker:
                 await call(model.aclose)
         await self._manager.aclose()
 
+    async def _create_model(self, provider: str, model_id: str) -> Any:
+        create = next(each.create_model for each in self._made.providers if each.name == provider)
+        try:
+            model = await call(create, model_id)
+        except ClineHooksError:
+            raise
+        except FAILURES as error:
+            raise ConfigError(f'The provider "{provider}" could not create "{model_id}": {describe(error)}') from None
+        if not callable(getattr(model, "stream", None)):
+            raise ConfigError(f'The provider "{provider}" must return an object with a stream(request) method.')
+        return model
+
     def _plan_hook(self, impl: Impl, arguments: dict[str, Any]) -> Job:
         positional = [arguments[name] for name in impl.shape.positional]
         keywords = {name: arguments[name] for name in impl.shape.keywords}
@@ -197,9 +177,16 @@ class _Worker:
         async def work(emit: Emit) -> Any:
             return await _blamed(impl, read, *positional, **keywords)
 
-        if impl.shape.is_async and impl.hook == "on_event":
-            return Job(self._in_turn(work))
-        return Job(work, inline=not impl.shape.is_async)
+        if impl.hook == "on_event":
+            return Job(self._in_turn(work)) if impl.shape.is_async else Job(work, inline=True)
+        if impl.shape.is_async:
+            return Job(work)
+        # A plain hook may hand over to a coroutine, and only then does it need a task that can be cancelled.
+        try:
+            answer = impl.function(*positional, **keywords)
+        except FAILURES as error:
+            raise impl.blame(error) from None
+        return Job(lambda emit: _read_late(impl, read, answer), answer is None or not inspect.isawaitable(answer))
 
     def _in_turn(self, work: Callable[[Emit], Awaitable[Any]]) -> Callable[[Emit], Awaitable[Any]]:
         """The host sends events without waiting, so each waits here for the one before."""
@@ -221,6 +208,14 @@ async def _blamed(impl: Impl, read: Callable[[Any], Any], /, *args: object, **ke
     """Call the plugin, and word a failure here, where its traceback is."""
     try:
         answer = impl.function(*args, **keywords)
+    except FAILURES as error:
+        raise impl.blame(error) from None
+    return await _read_late(impl, read, answer)
+
+
+async def _read_late(impl: Impl, read: Callable[[Any], Any], answer: object) -> Any:
+    """Read an answer that may still have to be awaited."""
+    try:
         return read(await answer if answer is not None and inspect.isawaitable(answer) else answer)
     except FAILURES as error:
         raise impl.blame(error) from None
