@@ -11,8 +11,10 @@ from .bench import bench
 from .demo import demo
 from .fire import fire
 from .order import order
+from .plugin_check import plugin_check
 from .plugin_export import plugin_export
 from .plugin_list import plugin_list
+from .plugin_new import plugin_new
 from .run import run
 from .terminal import Exit, prepare_terminal, show_error
 from .trust import trust
@@ -44,7 +46,7 @@ def main() -> None:
     """
 
 
-@main.group(commands=[plugin_export, plugin_list])
+@main.group(commands=[plugin_check, plugin_export, plugin_list, plugin_new])
 def plugin() -> None:
     """Look at and manage plugins."""
 

@@ -95,6 +95,8 @@ class Shared:
         return anyio.run(main, *args, backend=self.loop)
 
 
+loop_option = click.option("--loop", type=click.Choice(["trio", "asyncio"]), default="trio", help="The event loop.")
+
 _OPTIONS = [
     click.option(
         "--plugin",
@@ -117,7 +119,7 @@ _OPTIONS = [
     ),
     click.option("--relax-file-hooks", is_flag=True, help="Go on when a file hook fails, as Cline does."),
     click.option("--workspace-tools/--no-workspace-tools", default=True, help="Offer the file and shell tools."),
-    click.option("--loop", type=click.Choice(["trio", "asyncio"]), default="trio", help="The event loop."),
+    loop_option,
 ]
 
 

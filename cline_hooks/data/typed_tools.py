@@ -85,6 +85,8 @@ def create_tool(
         async def execute_async(input: Json, context: ToolContext) -> Any:
             return await execute(input, context)
 
+        # Messages about the tool point at the author's function, not at these two.
+        vars(execute)["defined_at"] = vars(execute_async)["defined_at"] = source_of(function)
         return Tool(
             name=function.__name__ if name is None else name,
             description=prose if description is None else description,

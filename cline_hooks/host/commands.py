@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import attrs
 
 from ..data.calling import call, source_of
-from ..data.errors import FAILURES, ConfigError, PluginError, WireError, describe, locate, suggest
+from ..data.errors import FAILURES, ConfigError, PluginError, RelayedError, WireError, describe, locate, suggest
 from ..data.wire import from_wire
 from ..registry.contributions import Command, command_name
 from ..registry.reports import PluginInfo
@@ -47,7 +47,8 @@ async def run_command(offered: Sequence[Command], plugins: Sequence[PluginInfo],
     try:
         answer = await call(command.handler, text.strip())
     except FAILURES as error:
-        raise PluginError(f"/{name} raised {describe(error)}", owner, locate(error)) from error
+        where = source_of(command.handler) if isinstance(error, RelayedError) else locate(error)
+        raise PluginError(f"/{name} raised {describe(error)}", owner, where) from error
     try:
         return read_command_result(answer)
     except WireError as error:

@@ -1,0 +1,89 @@
+"""`cline-hooks plugin new`."""
+
+from __future__ import annotations
+
+import keyword
+import re
+import shutil
+import string
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from ..data.errors import ConfigError
+from ..data.files import write_text
+from .terminal import say
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_TAKEN = {*sys.stdlib_module_names, "cline_hooks", "conftest", "tests", "pytest", "pluggy", "attrs", "trio", "anyio"}
+
+
+@click.command("new")
+@click.argument("name")
+@click.option("--package", is_flag=True, help="Write an installable project in place of one file.")
+@click.option(
+    "--dir",
+    "folder",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    default=".",
+    help="Where to write it. By default, the current directory.",
+)
+def plugin_new(name: str, package: bool, folder: Path) -> None:
+    """Write a plugin called NAME, and a test that passes."""
+    module = name.replace("-", "_")
+    # The name goes into paths and source code, so nothing else may be in it.
+    if not re.fullmatch(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", name) or len(name) > 48:
+        raise ConfigError('A plugin\'s name is up to 48 lower-case letters, digits and hyphens, such as "my-guard".')
+    if keyword.iskeyword(module) or module in _TAKEN or module.startswith("test_"):
+        raise ConfigError(f'"{module}" would clash with another Python name. Choose another, such as "my-{name}".')
+
+    def render(*templates: str) -> str:
+        text = "".join((_TEMPLATES / f"{template}.txt").read_text(encoding="utf-8") for template in templates)
+        return string.Template(text).substitute(name=name, module=module, path=path_in_test)
+
+    plugin_file = f"{module}/__init__.py" if package else f"{module}.py"
+    path_in_test = "parent.parent" if package else f'with_name("{plugin_file}")'
+    if package:
+        files = {
+            "pyproject.toml": render("pyproject"),
+            plugin_file: render("plugin"),
+            f"tests/test_{module}.py": render("test"),
+        }
+        _write_project(target := folder / name, files)
+        steps = [
+            f"pytest {target}",
+            f"cline-hooks plugin check {target}",
+            f"cline-hooks plugin install {target.resolve()}",
+        ]
+    else:
+        files = {plugin_file: render("plugin", "demo"), f"test_{module}.py": render("test")}
+        for file in files:
+            _refuse_existing(folder / file)
+        for file, text in files.items():
+            write_text(folder / file, text)
+        target, test = (folder / file for file in files)
+        steps = [f"python {target}", f"pytest {test}", f"cline-hooks plugin check {target}"]
+    say(f"Wrote {', '.join(files)} in {target if package else folder}. Next:")
+    for step in steps:
+        say(f"  {step}")
+
+
+def _write_project(target: Path, files: dict[str, str]) -> None:
+    _refuse_existing(target)
+    try:
+        staging = Path(tempfile.mkdtemp(prefix=".new-", dir=target.parent))
+        try:
+            for file, text in files.items():
+                write_text(staging / target.name / file, text)
+            (staging / target.name).rename(target)
+        finally:
+            shutil.rmtree(staging)
+    except OSError as error:
+        raise ConfigError(f"Cannot write {target}: {error.strerror}. Check the folder and its permissions.") from None
+
+
+def _refuse_existing(path: Path) -> None:
+    if path.exists() or path.is_symlink():
+        raise ConfigError(f"{path} exists already. Choose another name, or another --dir.")
