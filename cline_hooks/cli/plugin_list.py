@@ -11,7 +11,7 @@ import attrs
 import click
 
 from ..host.config import SessionConfig
-from ..host.plugin_set import Loader, survey
+from ..host.plugin_set import Loader, stand_in, survey
 from ..host.session import Session, plugin_set_of
 from ..loading.gathering import find_sources
 from ..loading.peeking import likely_names
@@ -92,9 +92,9 @@ async def _survey(config: SessionConfig) -> tuple[list[_Row], list[str], Untrust
         dry = attrs.evolve(config, extensions=lenient, plugin_paths=(), discover=False, strict=False)
         session = await stack.enter_async_context(open_session(dry))
         warnings = [*loaded.warnings, *session.warnings]
-        rows = [_row(candidate, session, warnings) for candidate in config.extensions]
+        rows = [_row(each, session, warnings) for each in config.extensions if not stand_in(each, lineage.sources)]
         for source, candidate in loaded.by_source.items():
-            disabled = _Row(likely_names(source.path)[0], "disabled", source.origin, source.path)
+            disabled = _Row(likely_names(source.path, source.attribute)[0], "disabled", source.origin, source.path)
             rows.append(_row(candidate, session, warnings) if candidate else disabled)
     shown = {note for row in rows for note in row.notes}
     return rows + held_back, [note for note in map(_note, warnings) if note not in shown], untrusted

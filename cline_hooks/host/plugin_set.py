@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import anyio
@@ -52,6 +52,13 @@ def survey(config: SessionConfig, *, with_workspace: bool = True) -> Lineage:
     return Lineage(terms, {source: False for source in found if with_workspace or source.origin != "workspace"})
 
 
+def stand_in(extension: object, sources: Iterable[Source]) -> Source | None:
+    """The file to load in place of a default bundled plugin that has a table, since only a file can be sandboxed."""
+    if not isinstance(extension, Candidate) or extension.origin != "bundled":
+        return None
+    return next((source for source in sources if source.by_settings and extension.name in source.aliases), None)
+
+
 class Loader:
     """Loads plugin files here or in workers, as `config` and the settings say. Closing `cleanup` unloads them."""
 
@@ -75,11 +82,15 @@ class Loader:
         recipes = [each for each in config.extensions if isinstance(each, Recipe) and isinstance(each.target, Source)]
         jobs = [*((recipe.target, recipe.terms or terms) for recipe in recipes), *((each, terms) for each in wanted)]
         files = iter(await self._load_files(jobs))
-        extensions = [kept for each in config.extensions if (kept := self._extension(each, files, terms))]
+        given = [each for each in config.extensions if not stand_in(each, sources)]
+        extensions = [kept for each in given if (kept := self._extension(each, files, terms))]
         found = {s: attrs.evolve(made, guard=made.guard or sources[s]) for s, made in zip(wanted, files, strict=True)}
+        for source in filter(None, (stand_in(each, found) for each in config.extensions)):
+            found[source] = attrs.evolve(found[source], optional=False)
 
         settled = {source: self._settle(candidate, source, terms) for source, candidate in found.items()}
-        candidates, warnings = apply_overrides(extensions, filter(None, settled.values()))
+        workspaces = {made.path for source, made in found.items() if terms.is_workspaces(source, made.name)}
+        candidates, warnings = apply_overrides(extensions, filter(None, settled.values()), workspaces)
         terms.warn_of_strays((candidate.name for candidate in candidates), sources)
         guards = {source: found[source].guard if source in found else was for source, was in sources.items()}
         return PluginSet(

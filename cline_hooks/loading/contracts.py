@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from ..data.errors import WireError, closest, suggest
-from ..data.toml import check_keys, is_strings, read_toml
+from ..data.toml import check_keys, is_strings, read_toml, spellings
 from ..registry.manifest import CAPABILITIES
 
 PROJECT_FILE = "pyproject.toml"
@@ -36,26 +36,34 @@ class Contract:
 def read_contract(folder: Path) -> Contract | None:
     """The contract of the project in `folder`; `None` if there is no project, or it declares no plugin."""
     file = folder / PROJECT_FILE
-    if not file.is_file():
+    if not (found := spellings(file)):
         return None
+    if not file.exists() and file not in found:
+        raise WireError(f'{found[0]} would be ignored by pip. Rename it to "{PROJECT_FILE}".')
     document = read_toml(file)
     tables: Any = document
     for key in ("tool", "cline", "plugins"):
-        if not isinstance(tables, dict) or key not in tables:
-            if isinstance(tables, dict) and (near := closest(key, tables, cutoff=0.85)):
-                raise WireError(f'{file}: "{near}" would be ignored. Write "{key}", as in {_EXAMPLE}.')
+        if (tables := _lookup(tables, key, file)) is None:
             return None
-        tables = tables[key]
     if not isinstance(tables, list) or not tables or not all(isinstance(table, dict) for table in tables):
         raise WireError(f"{file}: tool.cline.plugins needs double brackets. Write {_EXAMPLE}.")
     entries = [entry for number, table in enumerate(tables, 1) for entry in _entries(table, file, number)]
     if len({entry.path for entry in entries}) < len(entries):
         raise WireError(f"{file}: a path is in [[tool.cline.plugins]] twice. Keep one.")
-    project = document.get("project")
-    name, version = (project.get(key) if isinstance(project, dict) else None for key in ("name", "version"))
+    project = _lookup(document, "project", file)
+    name, version = (_lookup(project, key, file) for key in ("name", "version"))
     return Contract(
         name if isinstance(name, str) else None, version if isinstance(version, str) else None, tuple(entries)
     )
+
+
+def _lookup(table: object, key: str, file: Path) -> Any:
+    """`table[key]` or `None`. A near miss is refused even beside the real key: it may be a second plugin's table."""
+    if not isinstance(table, dict):
+        return None
+    if near := closest(key, table.keys() - {key}, cutoff=0.85):
+        raise WireError(f'{file}: "{near}" would be ignored. Write "{key}".')
+    return table.get(key)
 
 
 def _entries(table: Mapping[str, Any], file: Path, number: int) -> list[Entry]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.machinery
 import importlib.util
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,7 +32,9 @@ def entry_source(entry: EntryPoint, origin: Origin, folder: Path | None = None) 
         path = None
     if path is None:
         problem = f'its entry point names "{entry.value}", which is not there. Reinstall or uninstall {aliases[-1]}.'
-        return Source(Path(entry.name), origin, aliases=aliases, error=problem)
+        # A bare name would be looked for in the current directory.
+        home = folder or Path(str(entry.dist.locate_file("")) if entry.dist else sys.prefix)
+        return Source(home / entry.name, origin, aliases=aliases, error=problem)
     return Source(path, origin, root=folder or import_root(path), attribute=entry.attr, aliases=aliases)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import attrs
@@ -39,17 +39,22 @@ def find_sources(
     unique: dict[tuple[Path, str | None], Source] = {}
     for source in sources:
         key = real_path(source.path), source.attribute
-        if key not in unique or not source.discovered:
-            unique[key] = source
+        first = unique.setdefault(key, source)
+        if first is not source and not source.discovered:
+            # Naming a file must not free it from its contract, or from the settings under its project's name.
+            known = first if first.root and not source.root else source
+            aliases = (*source.aliases, *first.aliases)
+            unique[key] = attrs.evolve(known, origin=source.origin, aliases=aliases, by_settings=False)
     return [*unique.values(), *sorted(scripts, key=lambda script: str(script.path))]
 
 
 def apply_overrides(
-    extensions: Sequence[Candidate], loaded: Iterable[Candidate]
+    extensions: Sequence[Candidate], loaded: Iterable[Candidate], workspaces: Collection[Path | None]
 ) -> tuple[list[Candidate], list[PluginWarning]]:
     """Let a later file replace an earlier one of the same name.
 
     The host's own objects are never replaced, nor is a file that was named by one that was only discovered.
+    `workspaces` are the files that are there only because of the workspace, which never replace the user's guard.
     """
     kept = list(extensions)
     warnings = []
@@ -57,8 +62,8 @@ def apply_overrides(
         rival = next((old for old in kept if old.name == candidate.name and old.error is None), None)
         if rival is None or candidate.error is not None:
             kept.append(candidate)
-        elif rival.guard and rival.origin not in ("object", "workspace") and candidate.origin == "workspace":
-            problem = f"{candidate.path} is left out: workspace code never replaces your guard at {rival.path}."
+        elif rival.guard and rival.origin != "object" and rival.path not in workspaces and candidate.path in workspaces:
+            problem = f"{candidate.path} is left out: a workspace never replaces your guard at {rival.path}."
             warnings.append(warn("guard_override_refused", candidate.name, problem, candidate.path))
         elif rival.origin == "object" or (candidate.optional and not rival.optional):
             warnings.append(_overridden(winner=rival, loser=candidate))

@@ -82,7 +82,7 @@ def named_sources(name: str | os.PathLike[str], base: Path | None) -> list[Sourc
     """What one entry of `plugin_paths` stands for: a bundled plugin, a file, a package or a folder of plugins."""
     # Bundled names come first, so that a folder in a cloned repository cannot pose as one.
     if isinstance(name, str) and not name.endswith(".py") and os.sep not in name and name in bundled():
-        return [Source(_bundled_path(name), "bundled")]
+        return [Source(_bundled_path(name), "bundled", aliases=(name,))]
     path = real_path((base or Path.cwd()) / Path(name).expanduser())
     is_package = _is_package(path)
     if path.is_dir() and (declared := project_sources(path, "path")):
@@ -134,7 +134,7 @@ def project_sources(folder: Path, origin: Origin) -> list[Source]:
     try:
         contract = read_contract(folder)
     except ConfigError as error:
-        return [Source(folder, origin, error=str(error))]
+        return [Source(folder, origin, aliases=(folder.name,), error=str(error))]
     if contract is None:
         return []
     aliases = tuple(dict.fromkeys(filter(None, [contract.name, folder.name])))

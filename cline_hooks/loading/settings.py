@@ -11,7 +11,7 @@ import attrs
 
 from ..data.errors import WireError, fold
 from ..data.frozen import EMPTY, freeze
-from ..data.toml import check_keys, is_strings, read_toml
+from ..data.toml import check_keys, is_strings, read_toml, spellings
 from .paths import cline_dir, real_path
 
 SETTINGS_FILE = "plugins.toml"
@@ -36,9 +36,16 @@ class Settings:
     tables: Mapping[str, Table] = attrs.field(factory=dict)
 
     def find(self, names: Iterable[str]) -> Table | None:
-        """The table for a plugin that goes by any of these names, the first of them first."""
+        """The tables for all of a plugin's names, as one. Where they disagree, the earlier name wins."""
         folded = {fold(name): table for name, table in self.tables.items()}
-        return next((folded[fold(name)] for name in names if fold(name) in folded), None)
+        if not (found := [folded[name] for name in dict.fromkeys(map(fold, names)) if name in folded]):
+            return None
+        return Table(
+            next((table.enabled for table in found if table.enabled is not None), None),
+            next((table.sandbox for table in found if table.sandbox is not None), None),
+            tuple(grant for table in found for grant in table.grants),
+            {key: value for table in reversed(found) for key, value in table.config.items()},
+        )
 
     def of(self, names: Iterable[str]) -> Table:
         """Like `find`, but a plugin with no table gets an empty one."""
@@ -47,33 +54,41 @@ class Settings:
 
 def user_settings() -> Settings:
     """The file in the user's folder."""
-    return _read(cline_dir() / SETTINGS_FILE)
+    return _read(_file_in(cline_dir()))
 
 
 def workspace_settings_file(workspace: Path) -> Path | None:
     """A workspace's own file, if it has one."""
-    path = workspace / ".cline" / SETTINGS_FILE
-    return path if path.is_file() and real_path(path) != real_path(cline_dir() / SETTINGS_FILE) else None
+    path, own = _file_in(workspace / ".cline"), _file_in(cline_dir())
+    return None if path and own and real_path(path) == real_path(own) else path
 
 
 def workspace_settings(workspace: Path | None) -> Settings:
     """The file in a workspace, which the caller has found to be trusted."""
-    path = workspace_settings_file(workspace) if workspace else None
-    return _read(path) if path else Settings()
+    return _read(workspace_settings_file(workspace) if workspace else None)
 
 
-def _read(path: Path) -> Settings:
-    if not path.is_file():
+def _file_in(folder: Path) -> Path | None:
+    found = spellings(folder / SETTINGS_FILE)
+    if len(found) > 1:
+        raise WireError(f"{found[0]} and {found[1]} both hold settings. Merge them into {SETTINGS_FILE}.")
+    return found[0] if found else None
+
+
+def _read(path: Path | None) -> Settings:
+    if path is None:
         return Settings()
     document = read_toml(path)
     # `[plugins.name]` is as natural to write as `[name]`.
-    nested = document.get("plugins")
-    if isinstance(nested, dict) and nested.keys().isdisjoint(_KEYS):
-        pairs = [*document.pop("plugins").items(), *document.items()]
-    else:
-        pairs = list(document.items())
-    if len({fold(name) for name, _ in pairs}) < len(pairs):
-        raise WireError(f"{path}: two tables name the same plugin. Merge them.")
+    pairs: list[tuple[str, object]] = []
+    for name, table in document.items():
+        is_nested = fold(name) == "plugins" and isinstance(table, dict) and table.keys().isdisjoint(_KEYS)
+        pairs += table.items() if is_nested else [(name, table)]
+    seen: dict[str, str] = {}
+    for name, _ in pairs:
+        if fold(name) in seen:
+            raise WireError(f"{path}: [{seen[fold(name)]}] and [{name}] name the same plugin. Merge them.")
+        seen[fold(name)] = name
     return Settings(path, {name: _table(table, name, path) for name, table in pairs})
 
 

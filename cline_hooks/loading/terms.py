@@ -46,7 +46,7 @@ class Terms:
         ours, theirs = self.user.of(names).enabled, self.workspace.of(names).enabled
         if source.is_script and source.origin != "workspace":
             return ours is False
-        if theirs is False and ours is not False and self._is_users(source, names) and might_guard(source.path):
+        if theirs is False and ours is not False and self._might_be_users_guard(source, names):
             return False  # Only its manifest can say whether the workspace may disable it.
         return (ours if theirs is None else theirs) is False
 
@@ -58,6 +58,10 @@ class Terms:
         ours, theirs = self.user.of(names), self.workspace.of(names)
         imposed = ours.sandbox or (self.sandbox_all and source.origin != "bundled")
         if not (imposed or theirs.sandbox or source.packages):
+            return None
+        if not (imposed or source.packages) and self._might_be_users_guard(source, names):
+            # A worker sees few variables, which would blind a guard that reads its rules or secrets from them.
+            self._refuse(names[0], "sandbox what may be your guard")
             return None
         grants = [*ours.grants, *(grant for name in ("*", *names) for grant in self.grants.get(name, ()))]
         is_users_sandbox = imposed or (source.packages and source.origin != "workspace")
@@ -74,10 +78,13 @@ class Terms:
         names = [candidate.name, *(self._names(source) if source else ())]
         ours, theirs = self.user.of(names), self.workspace.of(names)
         enabled, config = ours.enabled, ours.config
-        if (candidate.guard or (source and source.is_script)) and (source is None or self._is_users(source, names)):
+        is_script = source is not None and source.is_script
+        if (candidate.guard or is_script) and (source is None or self._is_users(source, names)):
             if theirs.enabled is False or any(config.get(key) != value for key, value in theirs.config.items()):
                 self._refuse(candidate.name, "disable or configure your guard")
         else:
+            if is_script and theirs.config:
+                self._refuse(candidate.name, "configure file hooks")
             enabled, config = enabled if theirs.enabled is None else theirs.enabled, {**config, **theirs.config}
         # What the user named for this one session is loaded whatever the files say.
         if enabled is False and (source.discovered if source else candidate.origin == "bundled"):
@@ -88,7 +95,14 @@ class Terms:
                 f'Write `name = "{candidate.name}"` in the file, or call the table [{source.path.stem}].'
             )
             candidate = attrs.evolve(candidate, error=PluginError(problem, candidate.name, candidate.location))
+        elif (ours.sandbox or theirs.sandbox) and not (candidate.sandboxed or candidate.error):
+            self._warn_unsandboxed(candidate.name, source)
         return candidate, config
+
+    def is_workspaces(self, source: Source, name: str) -> bool:
+        """Whether the plugin `name` is there only because of the workspace: its code, or one that it turned back on."""
+        revived = source.discovered and self.user.of([name, *self._names(source)]).enabled is False
+        return revived or source.origin == "workspace"
 
     def warn_of_strays(self, names: Iterable[str], sources: Iterable[Source]) -> None:
         """Point out tables that are a slip away from a plugin's name."""
@@ -106,12 +120,24 @@ class Terms:
     def _names(self, source: Source) -> list[str]:
         if not (self.user.tables or self.workspace.tables or self.grants):
             return [source.path.stem]  # Nothing could match, so the file need not be parsed.
-        return [FILE_HOOKS] if source.is_script else [*likely_names(source.path), *source.aliases]
+        return [FILE_HOOKS] if source.is_script else [*likely_names(source.path, source.attribute), *source.aliases]
 
     def _is_users(self, source: Source, names: Sequence[str]) -> bool:
         if source.origin == "bundled" and source.discovered:
             return (table := self.user.find(names)) is not None and table.enabled is not False
         return source.origin != "workspace"
+
+    def _might_be_users_guard(self, source: Source, names: Sequence[str]) -> bool:
+        return self._is_users(source, names) and might_guard(source.path, source.attribute)
+
+    def _warn_unsandboxed(self, name: str, source: Source | None) -> None:
+        if source is None or source.is_script:
+            problem = "sandbox = true does not apply to file hooks, or to objects that the host passes in."
+        elif not self.workspace.of(self._names(source)).sandbox:
+            problem = f"its name was known only after the import. Call the table [{source.path.stem}]."
+        else:
+            return  # It was refused, with a warning of its own.
+        self.warnings.append(warn("sandbox_not_applied", name, f"It runs outside the sandbox: {problem}"))
 
     def _refuse(self, name: str, what: str) -> None:
         problem = f"{self.workspace.path} cannot {what}. If you want that, set it in your own plugins.toml."
