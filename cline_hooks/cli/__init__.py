@@ -13,6 +13,7 @@ from .fire import fire
 from .order import order
 from .plugin_check import plugin_check
 from .plugin_export import plugin_export
+from .plugin_install import plugin_install, plugin_uninstall, plugin_update
 from .plugin_list import plugin_list
 from .plugin_new import plugin_new
 from .run import run
@@ -46,7 +47,9 @@ def main() -> None:
     """
 
 
-@main.group(commands=[plugin_check, plugin_export, plugin_list, plugin_new])
+@main.group(
+    commands=[plugin_check, plugin_export, plugin_install, plugin_list, plugin_new, plugin_uninstall, plugin_update]
+)
 def plugin() -> None:
     """Look at and manage plugins."""
 

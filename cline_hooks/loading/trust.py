@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
-import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from ..data.errors import ConfigError, WireError
 from ..data.files import parse_json, read_text, write_text
-from .paths import WORKSPACE_PLUGINS, data_dir, entries, real_path, workspace_sources
+from .installed import Store, workspace_key
+from .paths import WORKSPACE_PLUGINS, data_dir, entries, workspace_sources
 from .scripts import workspace_scripts
 from .settings import workspace_settings_file
 
@@ -39,7 +40,9 @@ class UntrustedWorkspaceError(ConfigError):
 
 def fingerprint(workspace: Path) -> Fingerprint:
     """Hash everything that a session would load from `workspace`, helpers and data included."""
-    files: list[Path] = []
+    # An install's files are outside the workspace, so its record is all that the workspace can change.
+    store = Store(workspace)
+    files = [store.record_path(name) for name in store.names()]
     if workspace_sources(workspace):
         files += [path for path in _files(workspace / WORKSPACE_PLUGINS) if path.suffix not in _CLINES_SUFFIXES]
     for folder in dict.fromkeys(script.path.parent for script in workspace_scripts(workspace)):
@@ -73,6 +76,22 @@ def grant_trust(workspace: Path, files: Fingerprint) -> None:
     write_text(_record_path(workspace), json.dumps(record, indent=2) + "\n")
 
 
+def is_trusted(workspace: Path, file: Path) -> bool:
+    """Whether the user has trusted this one file as it is now."""
+    return _read_record(workspace).get(file.relative_to(workspace).as_posix()) == _digest(file)
+
+
+@contextlib.contextmanager
+def trusting(workspace: Path, file: Path) -> Iterator[None]:
+    """Trust what the block does to `file`, be it to write or remove it, and nothing else."""
+    # Files that were trusted once, and are all gone, would otherwise come back as untrusted removals.
+    trusted = _read_record(workspace) if fingerprint(workspace) else {}
+    yield
+    name = file.relative_to(workspace).as_posix()
+    trusted.pop(name, None)
+    grant_trust(workspace, trusted | ({name: _digest(file)} if file.exists() else {}))
+
+
 def revoke_trust(workspace: Path) -> bool:
     """Forget a workspace. Returns whether it was known."""
     known = (path := _record_path(workspace)).exists()
@@ -88,10 +107,7 @@ def code_digest(path: Path) -> list[str]:
 
 def _record_path(workspace: Path) -> Path:
     # A file for each workspace, so that concurrent commands need no lock and cannot lose each other's entries.
-    import hashlib  # Loads OpenSSL, which a host that discovers nothing can do without.
-
-    key = hashlib.sha256(os.fsencode(real_path(workspace))).hexdigest()[:32]
-    return data_dir() / "cline-hooks" / "trust" / f"{key}.json"
+    return data_dir() / "cline-hooks" / "trust" / f"{workspace_key(workspace)}.json"
 
 
 def _read_record(workspace: Path) -> Fingerprint:
