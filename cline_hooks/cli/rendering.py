@@ -11,7 +11,7 @@ import click
 from ..data.events import Event
 from ..data.frozen import Json, as_text
 from ..data.messages import Message, ToolCall, ToolResultPart
-from ..data.runs import Decision
+from ..data.runs import Decision, Snapshot
 from ..data.wire import to_wire
 from ..host.commands import CommandResult
 from ..registry.automation import AutomationEvent
@@ -50,6 +50,8 @@ class Transcript:
     def show_event(self, event: Event) -> None:
         """Show one event."""
         match event:
+            case Event(snapshot=Snapshot(parent_agent_id=str())):
+                self._show_sub_agent(event)
             case Event(type="assistant-text-delta", text=str(text)):
                 click.echo(plain(text), nl=False)
                 self._mid_line = not text.endswith("\n")
@@ -80,6 +82,14 @@ class Transcript:
             self._line(result.reply, None)
         if result.submit_prompt:
             self._line(f"/{name} submits: {one_line(result.submit_prompt)}", "dim")
+
+    def _show_sub_agent(self, event: Event) -> None:
+        """Its text would be shuffled into its parent's, so only its calls, and who interfered, are shown."""
+        if event.type == "tool-started" and (call := event.tool_call):
+            self._line(f"[sub-agent] > {one_line(call.tool_name)} {one_line(as_text(call.input))}", "dim")
+        elif (decision := event.decision) and (self._trace or decision.verdict != "continue"):
+            text, color = describe_decision(decision)
+            self._line(f"[sub-agent] {one_line(decision.tool_name or decision.hook)}: {text}", color)
 
     def _show_decision(self, decision: Decision) -> None:
         on_call = decision.tool_call_id in self._calls

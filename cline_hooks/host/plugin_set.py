@@ -23,6 +23,8 @@ from ..registry.candidates import Candidate, resolve
 from ..registry.reports import PluginWarning
 from .config import SessionConfig
 
+_WORKSPACE_TOOLS = "workspace-tools"
+
 
 class Lineage(NamedTuple):
     """What a sub-agent inherits. It does not search again, as the agent may have changed the files meanwhile."""
@@ -47,7 +49,10 @@ def survey(config: SessionConfig, *, with_workspace: bool = True) -> Lineage:
     terms = Terms(sandbox_all=config.sandbox, grants=config.sandbox_grants)
     if config.discover:
         terms.user, terms.workspace = user_settings(), workspace_settings(config.cwd if with_workspace else None)
-    found = find_sources(config.plugin_paths, config.cwd, discover=config.discover, turned_on=terms.bundled_to_load())
+    # A table may configure the file and shell tools, but never give them to a host that goes without.
+    has_tools = any(isinstance(each, Candidate) and each.name == _WORKSPACE_TOOLS for each in config.extensions)
+    turned_on = [name for name in terms.bundled_to_load() if has_tools or name != _WORKSPACE_TOOLS]
+    found = find_sources(config.plugin_paths, config.cwd, discover=config.discover, turned_on=turned_on)
     found = [source for source in found if config.file_hooks or not source.is_script]
     return Lineage(terms, {source: False for source in found if with_workspace or source.origin != "workspace"})
 

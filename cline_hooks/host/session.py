@@ -56,12 +56,18 @@ class Sessions:
     """The open sessions of one owner: a host, or a session with sub-agents."""
 
     def __init__(
-        self, shared: Shared, parent: Agent | None = None, depth: int = 0, lineage: Lineage | None = None
+        self,
+        shared: Shared,
+        parent: Agent | None = None,
+        depth: int = 0,
+        lineage: Lineage | None = None,
+        root_session_id: str | None = None,
     ) -> None:
         self.shared = shared
         self.parent = parent
         self.depth = depth
         self.lineage = lineage
+        self.root_session_id = root_session_id
         self.open: dict[Session, None] = {}
         self._closed = False
 
@@ -213,12 +219,14 @@ class Session:
         loader = Loader(config, shared.group, self._cleanup)
         self._loaded = await loader.load(self._owner.lineage)
         candidates, self._warnings, lineage, _ = self._loaded
+        root_id = self._owner.root_session_id
+        info = SessionInfo(self._id, *identify(config.model), parent_agent_id, root_id, self._owner.depth)
         workspace = shared.context.workspace_info
         if workspace is None and config.cwd is not None:
             workspace = await describe_workspace(config.cwd, shared.git_limiter)
         context = attrs.evolve(
             shared.context,
-            session=shared.context.session or SessionInfo(self._id, *identify(config.model), parent_agent_id),
+            session=shared.context.session or info,
             workspace_info=workspace,
             dry_run=config.dry_run,
             host=_Services(self),
@@ -267,7 +275,7 @@ class Session:
             stand_in=getattr(model, "stand_in", None),
             dry_run=config.dry_run,
         )
-        self._children = Sessions(shared, self._agent, self._owner.depth + 1, lineage)
+        self._children = Sessions(shared, self._agent, self._owner.depth + 1, lineage, root_id or self._id)
         self._cleanup.push_async_callback(self._children.close)
 
     async def _open_model(self, manager: PluginManager) -> Model:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 
 from ..data.errors import ConfigError
 from ..data.files import read_text
+from ..data.front_matter import read_document
 from .paths import data_dir, entries, real_path
 
 
@@ -25,6 +27,11 @@ class Asset:
     def read_text(self) -> str:
         """Its text: UTF-8 or whatever its byte order mark says, with `\\n` line endings."""
         return read_text(self.path)
+
+    def read_markdown(self) -> tuple[Mapping[str, Any], str]:
+        """The fields of its YAML front matter, if it has any, and its trimmed body."""
+        document = read_document(self.path)
+        return document.fields, document.body
 
 
 def find_assets(

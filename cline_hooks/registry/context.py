@@ -23,12 +23,17 @@ _LOGGER = logging.getLogger("cline_hooks.plugin")
 
 @attrs.frozen
 class SessionInfo:
-    """The session that a plugin serves, and its model where that is known."""
+    """The session that a plugin serves, and its model where that is known.
+
+    A sub-agent's has its parent's agent id, the id of the session at the top of its family, and a `depth` from 1.
+    """
 
     session_id: str
     provider_id: str | None = None
     model_id: str | None = None
     parent_agent_id: str | None = None
+    root_session_id: str | None = None
+    depth: int = 0
 
 
 @attrs.frozen

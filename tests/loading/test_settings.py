@@ -134,7 +134,7 @@ def test_the_default_tools_obey_their_table(settings, workspace, line, state, sa
 @pytest.mark.parametrize("level", ["user", "theirs"])
 async def test_a_table_turns_a_bundled_plugin_on(settings, level):
     assert await names(**settings()) == []
-    assert await names(**settings(**{level: "[Workspace_Tools]"})) == ["workspace-tools"]
+    assert await names(**settings(**{level: "[Run_Metrics]\n[workspace-tools]"})) == ["run-metrics"]
 
 
 async def test_a_misspelt_name_gets_a_suggestion(settings):

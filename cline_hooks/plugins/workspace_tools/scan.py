@@ -91,14 +91,14 @@ def _search_file(pattern: re.Pattern[str], path: Path, root: Path, encoding: str
             yield f"{shown}:{number}: {line}"
 
 
-def main(query: str, width: int, lifetime: float) -> None:
-    """Print the matches for `query`, at most `width` characters of each, for at most `lifetime` seconds."""
+def main(folder: str, query: str, width: int, lifetime: float) -> None:
+    """Print the matches for `query` in `folder`, at most `width` characters of each, for at most `lifetime` seconds."""
     signal.setitimer(signal.ITIMER_REAL, lifetime)
     try:
         pattern = re.compile(query)
     except (re.error, OverflowError, RecursionError) as error:
         sys.exit(f"Invalid regular expression: {error}.")
-    root = Path.cwd()
+    root = Path(folder)
     for line in _search(pattern, root, root):
         # Flushed, so that a timeout loses nothing that was found.
         sys.stdout.buffer.write(f"{line[:width]}\n".encode(errors="replace"))

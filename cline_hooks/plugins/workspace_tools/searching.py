@@ -38,7 +38,12 @@ class Searcher:
 
     async def _search(self, query: str, root: Path) -> Outcome:
         # One character more than fits, so that `clip` can tell which lines to cut.
-        job = {"query": query, "width": MAX_LINE_CHARS + 1, "lifetime": self.timeout + _SPARE_SECONDS}
+        job = {
+            "folder": str(root),
+            "query": query,
+            "width": MAX_LINE_CHARS + 1,
+            "lifetime": self.timeout + _SPARE_SECONDS,
+        }
         limit = anyio.move_on_after(self.timeout)
         page = _Page(limit)
         try:

@@ -1,0 +1,92 @@
+"""A guard that keeps the file tools off what git ignores, which is where secrets usually are.
+
+A shell can reach any file. A command that names an ignored file is refused too, but that only stops accidents.
+"""
+
+from __future__ import annotations
+
+import collections
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from cline_hooks import AfterToolResult, Manifest, PluginApi, PluginContext, Skip, ToolCall, ToolResult, hookimpl
+
+_HIT = re.compile(r"(.+?):\d+:")
+_WORD = re.compile(r"""[^\s"'`;&|<>()=]+""")
+
+
+class GitignoreGuard:
+    """Asks git, so nested, negated and global patterns all count, and a tracked file is never ignored."""
+
+    name = "gitignore-guard"
+    manifest = Manifest(capabilities=["hooks"], guard=True)
+
+    def setup(self, api: PluginApi, ctx: PluginContext) -> None:
+        """Note the workspace. Without one, the file tools do not work either."""
+        self._root = ctx.workspace_info.root_path if ctx.workspace_info else Path("/")
+
+    @hookimpl
+    async def before_tool(self, tool_call: ToolCall, input: dict[str, Any]) -> Skip | None:
+        """Refuse a call that names an ignored file, or edits the rules."""
+        if tool_call.tool_name == "read_files":
+            names = [file["path"] for file in input["files"]]
+        elif tool_call.tool_name == "editor":
+            names = [input["path"]]
+            if {".gitignore", ".git"} & {part.lower() for path in self._forms(names[0]) for part in path.parts}:
+                return Skip("Editing git's ignore rules would undo this guard. Ask the user to do it.")
+        else:
+            given = input.get("commands", input.get("command"))
+            words = _WORD.findall(" ".join(map(str, given)) if isinstance(given, list) else str(given or ""))
+            paths = {str(Path(str(input.get("cwd") or ""), word)) for word in words if "\0" not in word}
+            # Programs in an ignored folder, such as .venv/bin/pytest, are there to be run.
+            names = [name for name in paths if os.path.isfile(p := self._root / name) and not os.access(p, os.X_OK)]  # noqa: PTH113
+        if ignored := await self._ignored(names):
+            return Skip(f"git ignores {', '.join(sorted(ignored))}, so that is off limits.")
+        return None
+
+    @hookimpl
+    async def after_tool(self, tool_call: ToolCall, result: ToolResult) -> AfterToolResult | None:
+        """Drop search hits in ignored files, whichever search tool found them."""
+        if tool_call.tool_name != "search_codebase" or not isinstance(result.output, list):
+            return None
+        texts = [str(item.get("result") or "").split("\n") for item in result.output]
+        ignored = await self._ignored({hit[1] for lines in texts for line in lines if (hit := _HIT.match(line))})
+        if not ignored:
+            return None
+        prefixes = tuple(f"{name}:" for name in ignored)
+        kept = ["\n".join(line for line in lines if not line.startswith(prefixes)) for lines in texts]
+        output = [{**item, "result": text} for item, text in zip(result.output, kept, strict=True)]
+        return AfterToolResult(result=ToolResult(output, result.is_error))
+
+    def _forms(self, name: str) -> set[Path]:
+        """The file itself, and the link that leads to it: git may ignore either."""
+        path = self._root / name.replace("\0", "")
+        return {Path(os.path.realpath(path)), Path(os.path.normpath(Path(os.path.realpath(path.parent), path.name)))}
+
+    async def _ignored(self, names: Iterable[str]) -> set[str]:
+        """Each repository above a file is asked about its own part of the path."""
+        questions: dict[Path, dict[bytes, set[str]]] = collections.defaultdict(lambda: collections.defaultdict(set))
+        for name in names:
+            for path in self._forms(name):
+                for folder in path.parents:
+                    if (folder / ".git").exists():
+                        questions[folder][b"./" + os.fsencode(path.relative_to(folder))].add(name)
+                        if self._root not in folder.parents:
+                            break  # A repository around the workspace's own, such as dotfiles, has no say.
+                        path = folder
+        ignored: set[str] = set()
+        for repository, asked in questions.items():
+            command = ["git", "-c", "core.fsmonitor=false", "check-ignore", "--stdin", "-z"]
+            done = await anyio.run_process(command, input=b"\0".join(asked), cwd=repository, check=False)
+            if done.returncode > 1:
+                raise RuntimeError(f"git check-ignore failed: {done.stderr.decode(errors='replace').strip()}")
+            ignored.update(*(asked[path] for path in done.stdout.split(b"\0") if path))
+        return ignored
+
+
+plugin = GitignoreGuard

@@ -1,0 +1,127 @@
+"""A guard that masks keys in tool output, errors included, and in the messages that go to the model.
+
+It knows common key formats, `password = ...` and its like, and the values of this process's secret-looking variables.
+A secret that a command has encoded or cut up gets past it. Every pattern runs in linear time.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+
+from cline_hooks import (
+    AfterToolResult,
+    BeforeModelResult,
+    Manifest,
+    Message,
+    MessageBuilder,
+    ModelRequest,
+    PluginApi,
+    PluginContext,
+    TextPart,
+    ToolCall,
+    ToolResult,
+    ToolResultPart,
+    hookimpl,
+)
+
+MASK = "[redacted]"
+
+_SECRET_NAME = r"(?:api[_-]?key|access[_-]?key|private[_-]?key|secret|token|passw(?:or)?d)"
+# The look-behind lets a match start only where a word does, so no stretch of text is scanned twice.
+_KEYS = re.compile(
+    r"""
+    -----BEGIN\ [A-Z ]{0,30}PRIVATE\ KEY (?:(?!-----END).)*+ (?:-----END[A-Z ]{0,50}-{0,5})?
+    | (?<![\w-]) (?:
+        (?:sk-|[rs]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|AIza|npm_|hf_|pypi-) [\w-]{16,}+
+        | (?:AKIA|ASIA)[0-9A-Z]{16}
+        | eyJ[\w-]{8,}+ \. [\w-]{8,}+ \. [\w-]*+
+    )
+    | (?<![\w+/]) (?=[\w+/]{0,63}[+/G-Z]) (?=[\w+/]{0,63}[g-z]) (?=[\w+/]{0,63}\d)
+      [A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{6})?$  # A line from the middle of a key file.
+    """,
+    re.VERBOSE | re.DOTALL | re.MULTILINE,
+)
+_IN_URL = re.compile(r"(://[^\s/:@]{0,100}+:)[^\s/@]{1,200}+(?=@)")
+_ASSIGNED = re.compile(
+    rf"""(?i)({_SECRET_NAME}(?:_key)?\\?["']?[ ]{{0,3}}[:=][ ]{{0,3}}\\?["']?|\bBearer[ ])([^\s"'\\,;]{{8,}}+)"""
+)
+_SECRET_KEY = re.compile(rf"(?i)(?:{_SECRET_NAME}|_key)$")
+_SHORTEST = 8
+
+
+@attrs.frozen
+class Settings:
+    """`patterns` are more regular expressions to mask. Their speed is up to you."""
+
+    patterns: tuple[str, ...] = ()
+
+
+class RedactSecrets:
+    """Masks results before any other plugin sees them, and requests after other plugins have added to them."""
+
+    name = "redact-secrets"
+    manifest = Manifest(capabilities=["hooks", "messageBuilders"], guard=True)
+
+    def setup(self, api: PluginApi, ctx: PluginContext) -> None:
+        """Collect what to look for."""
+        self._patterns = [_KEYS, *map(re.compile, ctx.config_as(Settings).patterns)]
+        values = (value for name, value in os.environ.items() if _SECRET_KEY.search(name) and len(value) >= _SHORTEST)
+        self._values = sorted(values, key=len, reverse=True)
+        self._masked: dict[int, tuple[Message, Message]] = {}
+        api.register_message_builder(MessageBuilder(self.name, self._mask_messages))
+
+    @hookimpl
+    def after_tool(self, result: ToolResult) -> AfterToolResult | None:
+        """Mask the output."""
+        output = self._mask(result.output)
+        return None if output == result.output else AfterToolResult(result=ToolResult(output, result.is_error))
+
+    @hookimpl(trylast=True)
+    def before_model(self, request: ModelRequest) -> BeforeModelResult | None:
+        """Mask ahead of the builders too: one that shortens a message could cut a key past recognition."""
+        messages = self._mask_messages(request.messages)
+        return None if messages == list(request.messages) else BeforeModelResult(messages=messages)
+
+    def _mask_messages(self, messages: Sequence[Message]) -> list[Message]:
+        if len(self._masked) > 4 * len(messages) + 1000:
+            self._masked.clear()  # Some builder makes new messages for every request.
+        for message in messages:
+            # The original is kept, so that its id cannot pass to another message.
+            if id(message) not in self._masked:
+                parts = tuple(map(self._mask_part, message.content))
+                masked = message if parts == message.content else attrs.evolve(message, content=parts)
+                self._masked |= {id(message): (message, masked), id(masked): (masked, masked)}
+        return [self._masked[id(message)][1] for message in messages]
+
+    def _mask_part(self, part: Any) -> Any:
+        field = {TextPart: "text", ToolCall: "input", ToolResultPart: "output"}.get(type(part))
+        return attrs.evolve(part, **{field: self._mask(getattr(part, field))}) if field else part
+
+    def _mask(self, value: Any, key: str = "") -> Any:
+        if isinstance(value, dict):
+            return {self._mask(name): self._mask(item, name) for name, item in value.items()}
+        if isinstance(value, list):
+            return [self._mask(item, key) for item in value]
+        if not isinstance(value, str):
+            return value
+        if _SECRET_KEY.search(key[-20:]) and _looks_secret(value):
+            return MASK
+        for known in self._values:
+            value = value.replace(known, MASK)
+        for pattern in self._patterns:
+            value = pattern.sub(MASK, value)
+        value = _IN_URL.sub(rf"\1{MASK}", value)
+        return _ASSIGNED.sub(lambda match: match[1] + MASK if _looks_secret(match[2]) else match[0], value)
+
+
+def _looks_secret(value: str) -> bool:
+    """Not code such as `token = read_token(path)`, which the model needs to see."""
+    return len(value) >= _SHORTEST and bool(re.search(r"\d", value)) and not re.search(r"[(\[{\s]", value)
+
+
+plugin = RedactSecrets
