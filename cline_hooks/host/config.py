@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 
 from ..agent.safety import SafetyLimits
-from ..data.errors import ConfigError, WireError
+from ..data.errors import ConfigError, WireError, closest
 from ..data.events import Event
 from ..data.messages import Message
 from ..data.models import Model
@@ -18,7 +18,9 @@ from ..data.tools import ApprovalRequest, Tool, ToolPolicy
 from ..data.wire import from_wire
 from ..hooks.answers import read_messages
 from ..hooks.monitoring import Monitor
+from ..loading.terms import FILE_HOOKS
 from ..registry.manifest import is_duration
+from ..registry.reports import PluginWarning, warn
 
 
 def _is_list(config: object, field: attrs.Attribute[Any], value: object) -> None:
@@ -148,3 +150,15 @@ class SessionConfig:
     initial_messages: tuple[Message, ...] = attrs.field(default=(), converter=_read_messages, repr=False)
     mcp_timeout: float = attrs.field(default=30, validator=_is_seconds)
     limits: SafetyLimits = attrs.field(default=SafetyLimits(), validator=_is_limits)
+
+
+def misspelt_settings(config: SessionConfig, tools: Iterable[str], plugins: Iterable[str]) -> list[PluginWarning]:
+    """Warn of each entry whose name is a slip away from a tool's or a plugin's, and so has no effect."""
+    warnings = []
+    for setting, known in ("tool_policies", {"*", *tools}), ("plugin_config", {FILE_HOOKS, *plugins}):
+        given = set(getattr(config, setting))
+        for name in sorted(given - known):
+            if match := closest(name, sorted(known - given), cutoff=0.8):
+                problem = f'{setting} has an entry for "{name}", which does not exist. Did you mean "{match}"?'
+                warnings.append(warn("unknown_setting_target", "the host", problem))
+    return warnings

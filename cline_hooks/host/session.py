@@ -14,30 +14,24 @@ from ..agent.calls import host_policy
 from ..agent.loop import Loop
 from ..agent.safety import SafetyBuilder
 from ..agent.state import Agent, Run, as_listener, new_id
-from ..data.errors import ClineHooksError, ConfigError, closest, suggest
+from ..data.errors import ClineHooksError, ConfigError
 from ..data.events import Event
 from ..data.messages import Message
 from ..data.models import Model
 from ..data.runs import Decision, RunResult, Snapshot
 from ..data.tools import ToolPolicy
-from ..loading.terms import FILE_HOOKS
 from ..registry.context import PluginContext, SessionInfo
 from ..registry.contributions import Command
 from ..registry.lifetime import GRACE_SECONDS, Lifetime
 from ..registry.manager import PluginManager
-from ..registry.reports import PluginFailure, PluginInfo, PluginWarning, warn
+from ..registry.reports import PluginFailure, PluginInfo, PluginWarning
 from .commands import CommandResult, run_command
-from .config import SessionConfig
+from .config import SessionConfig, misspelt_settings
 from .models import built_in_providers, create_model, identify
 from .offer import gather_offer
 from .plugin_set import Lineage, Loader, PluginSet
+from .sub_agents import sub_agent_config
 from .workspace import check_folder, describe_workspace
-
-MAX_DEPTH = 4
-"""How many levels of sub-agents a session may have."""
-
-# Plugins, policies, approval and the workspace are not among these: a sub-agent is no way around a guard.
-_SUB_AGENT_SETTINGS = ("model", "system_prompt", "max_iterations", "initial_messages", "enable_tools", "on_event")
 
 # The runs that the current code is a part of: its own, and those that wait for it as a sub-agent.
 _enclosing_runs: contextvars.ContextVar[tuple[str, ...]] = contextvars.ContextVar("enclosing_runs", default=())
@@ -247,10 +241,7 @@ class Session:
         offer = await gather_offer(config, manager, shared.group, self._cleanup)
         tools, self._commands = offer.tools, offer.commands
         self._warnings += offer.warnings
-        self._warn_of_misspelt("tool_policies", config.tool_policies.keys() - {"*"}, set(tools))
-        self._warn_of_misspelt(
-            "plugin_config", set(config.plugin_config), {FILE_HOOKS, *(each.name for each in candidates)}
-        )
+        self._warnings += misspelt_settings(config, tools, [each.name for each in candidates])
         model = await self._open_model(manager)
         self._agent = Agent(
             manager=manager,
@@ -290,12 +281,6 @@ class Session:
             self._cleanup.push_async_callback(lifetime.end)
         return model
 
-    def _warn_of_misspelt(self, setting: str, given: set[str], known: set[str]) -> None:
-        for name in sorted(given - known):
-            if match := closest(name, sorted(known - given), cutoff=0.8):
-                problem = f'{setting} has an entry for "{name}", which does not exist. Did you mean "{match}"?'
-                self._warnings.append(warn("unknown_setting_target", "the host", problem))
-
     async def _record(self, snapshot: Snapshot, decision: Decision) -> None:
         if self._run is not None:
             self._run.decisions.append(decision)
@@ -331,13 +316,4 @@ class _Services:
         config, children = self._session._config, self._session._children
         if children is None:
             raise ClineHooksError("ctx.start_session cannot run during setup. Call it from a tool, hook or command.")
-        if children.depth > MAX_DEPTH:
-            raise ClineHooksError(f"Sub-agents nest at most {MAX_DEPTH} deep. Do this work in the current session.")
-        for name in changes:
-            if name not in _SUB_AGENT_SETTINGS:
-                raise ConfigError(f'A sub-agent cannot set "{name}". {suggest(name, _SUB_AGENT_SETTINGS)}')
-        changes = {"initial_messages": (), **changes}
-        changes["enable_tools"] = config.enable_tools and changes.get("enable_tools", True)
-        if identify(changes.get("model", config.model))[0] != identify(config.model)[0]:
-            changes["base_url"] = None  # It was the address of the other provider.
-        return await children.start(attrs.evolve(config, **changes))
+        return await children.start(sub_agent_config(config, changes, children.depth))

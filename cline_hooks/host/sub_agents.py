@@ -1,0 +1,32 @@
+"""What a sub-agent may do differently from its parent."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+from ..data.errors import ClineHooksError, ConfigError, suggest
+from .config import SessionConfig
+from .models import identify
+
+MAX_DEPTH = 4
+"""How many levels of sub-agents a session may have."""
+
+# Plugins, policies, approval and the workspace are not among these: a sub-agent is no way around a guard.
+_SUB_AGENT_SETTINGS = ("model", "system_prompt", "max_iterations", "initial_messages", "enable_tools", "on_event")
+
+
+def sub_agent_config(parent: SessionConfig, changes: Mapping[str, Any], depth: int) -> SessionConfig:
+    """The parent's settings with `changes`, for a sub-agent `depth` levels down."""
+    if depth > MAX_DEPTH:
+        raise ClineHooksError(f"Sub-agents nest at most {MAX_DEPTH} deep. Do this work in the current session.")
+    for name in changes:
+        if name not in _SUB_AGENT_SETTINGS:
+            raise ConfigError(f'A sub-agent cannot set "{name}". {suggest(name, _SUB_AGENT_SETTINGS)}')
+    settings = {"initial_messages": (), **changes}
+    settings["enable_tools"] = parent.enable_tools and changes.get("enable_tools", True)
+    if identify(changes.get("model", parent.model))[0] != identify(parent.model)[0]:
+        settings["base_url"] = None  # It was the address of the other provider.
+    return attrs.evolve(parent, **settings)
