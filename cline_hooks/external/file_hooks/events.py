@@ -59,7 +59,7 @@ class ScriptPlugin:
         return workspace.root_path if (workspace := self._ctx.workspace_info) else None
 
     def _payload(self, snapshot: Snapshot, /, **keys: object) -> Payload:
-        return payloads.common(self.hook_name, snapshot, self._ctx.workspace_info) | keys
+        return payloads.common(self.hook_name, snapshot, self._ctx) | keys
 
     def _detach(self, hook: str, payload: Payload) -> None:
         self._ctx.start_task(see_through, self.name, hook, functools.partial(self._script.tell, payload, self._cwd))

@@ -13,7 +13,7 @@ from ...data.frozen import Json
 from ...data.messages import ToolCall
 from ...data.runs import Snapshot
 from ...data.tools import ToolResult
-from ...registry.context import WorkspaceInfo
+from ...registry.context import PluginContext, WorkspaceInfo
 
 Payload: TypeAlias = dict[str, Any]
 
@@ -24,13 +24,14 @@ def encode(payload: Payload) -> bytes:
     return f"{_compact(payload)}\n".encode(errors="backslashreplace")
 
 
-def common(hook_name: str, snapshot: Snapshot, workspace: WorkspaceInfo | None) -> Payload:
+def common(hook_name: str, snapshot: Snapshot, ctx: PluginContext) -> Payload:
     """The keys that every event has."""
+    workspace, root_session_id = ctx.workspace_info, ctx.session and ctx.session.root_session_id
     return {
         "clineVersion": os.environ.get("CLINE_VERSION", ""),
         "timestamp": _iso(datetime.now(UTC)),
         "taskId": snapshot.session_id,
-        "sessionContext": {"rootSessionId": snapshot.session_id},
+        "sessionContext": {"rootSessionId": root_session_id or snapshot.session_id},
         "workspaceRoots": [str(workspace.root_path)] if workspace else [],
         **({"workspaceInfo": _workspace_info(workspace)} if workspace else {}),
         "userId": os.environ.get("CLINE_USER_ID") or os.environ.get("USER") or "unknown",
