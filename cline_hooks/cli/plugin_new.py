@@ -65,7 +65,7 @@ def plugin_new(name: str, package: bool, folder: Path) -> None:
             write_text(folder / file, text)
         target, test = (folder / file for file in files)
         steps = [f"python {target}", f"pytest {test}", f"cline-hooks plugin check {target}"]
-    say(f"Wrote {', '.join(files)} in {target if package else folder}. Next:")
+    say(f"Wrote {', '.join(str((target if package else folder) / file) for file in files)}. Next:")
     for step in steps:
         say(f"  {step}")
 

@@ -106,7 +106,8 @@ class Transcript:
     def _show_start(self, call: ToolCall) -> None:
         asked, self._calls[call.tool_call_id] = self._calls.get(call.tool_call_id, call), call
         if self._current == call.tool_call_id and asked != call:
-            self._line(f"  now {one_line(as_text(call.input))}", "yellow")
+            label = "what was blocked:" if call.tool_call_id in self._blocked else "now"
+            self._line(f"  {label} {one_line(as_text(call.input))}", "yellow")
         elif call.tool_call_id not in self._blocked:
             self._show_heading(call)
 

@@ -115,7 +115,9 @@ def _simplify(value: Any) -> object:
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if callable(getattr(type(value), "model_dump", None)):
         return dict(value.model_dump(mode="json"))
-    raise WireError(f"a {type(value).__name__} has no JSON form. Use a dict, list, string, number, bool or None.")
+    raise WireError(
+        f"the type {type(value).__name__} has no JSON form. Use a dict, list, string, number, bool or None."
+    )
 
 
 def thaw(value: Json) -> Any:

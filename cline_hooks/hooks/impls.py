@@ -67,7 +67,8 @@ class Impl:
         if self.hook == "after_tool" and not _says_nothing_new(error):
             problem = f"{self.hook} raised {type(error).__name__} (text withheld: it may quote the tool's output)"
             return HookError(problem, self.plugin, raised_at, self.hook)
-        failure = HookError(f"{self.hook} raised {describe(error)}", self.plugin, raised_at, self.hook)
+        verb = "failed:" if isinstance(error, ImmutableError) else "raised"
+        failure = HookError(f"{self.hook} {verb} {describe(error)}", self.plugin, raised_at, self.hook)
         if self.hook != "after_tool":
             failure.__cause__ = error
         return failure
