@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 from typing import Any
@@ -80,7 +81,7 @@ class BackgroundTerminal:
         text = job.output.decode(errors="replace")
         # Half a word at either end could be half a secret, which no redactor would know.
         if job.was_cut:
-            text = text.partition("\n")[2]
+            text = re.split(r"[\r\n]" if len(text.splitlines()) > 1 else r"\s|$", text, maxsplit=1)[-1]
         if not job.ended.is_set() and not text[-1:].isspace():
             text = text.removesuffix(text.split()[-1]) if text.strip() else text
         lines = text.splitlines()[-min(max(tail_lines, 1), _MOST_LINES) :]

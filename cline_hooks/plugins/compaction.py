@@ -14,7 +14,8 @@ from cline_hooks import ConfigError, Manifest, Message, MessageBuilder, PluginAp
 
 _CHARS_PER_TOKEN = 3
 _IMAGE_CHARS = 5_000
-_EXCERPTS, _EXCERPT_CHARS, _MOST_FILES = 6, 500, 40
+_EXCERPTS, _MOST_FILES = 6, 40
+_EXCERPT_CHARS = {"user": 2_000, "assistant": 500}  # One of the user's is the task under way.
 
 
 @attrs.frozen
@@ -54,6 +55,8 @@ class Compaction:
         self._sizes = {id(each): self._sizes.get(id(each)) or (each, _size(each)) for each in messages}
         before = [0, *itertools.accumulate(self._sizes[id(each)][1] for each in messages)]
         most, keep = (tokens * _CHARS_PER_TOKEN for tokens in (self._settings.max_tokens, self._settings.keep_tokens))
+        # A long opening shrinks the tail in step, or there would be no room to grow, and every turn would compact.
+        keep = keep * (most - before[head]) // most
         cut, replies = head, []
         for index in range(head, len(messages)):
             # Only a cut just before a reply is sure not to part a call from its result.
@@ -66,7 +69,10 @@ class Compaction:
 
 
 def _size(message: Message) -> int:
-    return sum(_IMAGE_CHARS if part.type == "image" else len(json.dumps(to_wire(part))) for part in message.content)
+    """In UTF-8 bytes, which follow tokens across alphabets better than characters do."""
+    others = [to_wire(part) for part in message.content if part.type != "image"]
+    images = len(message.content) - len(others)
+    return images * _IMAGE_CHARS + len(json.dumps(others, ensure_ascii=False).encode(errors="replace"))
 
 
 def _summarize(messages: Sequence[Message]) -> Iterator[str]:
@@ -77,11 +83,9 @@ def _summarize(messages: Sequence[Message]) -> Iterator[str]:
     if files := list(dict.fromkeys(path for call in calls for path in _paths(call.input))):
         yield "Files: " + ", ".join(files[-_MOST_FILES:])
     # Never a tool's output, which must not come to speak with the user's voice.
-    for role in "user", "assistant":
+    for role, most in _EXCERPT_CHARS.items():
         texts = [each.text for each in messages if each.role == role and each.text and "<hook_context" not in each.text]
-        yield from (
-            f"The {role} said: {json.dumps(text[:_EXCERPT_CHARS], ensure_ascii=False)}" for text in texts[-_EXCERPTS:]
-        )
+        yield from (f"The {role} said: {json.dumps(text[:most], ensure_ascii=False)}" for text in texts[-_EXCERPTS:])
 
 
 def _paths(value: object) -> Iterator[str]:

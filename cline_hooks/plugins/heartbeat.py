@@ -43,4 +43,5 @@ async def _tick(ctx: PluginContext, settings: Settings) -> None:
     for count in itertools.count(1):
         await anyio.sleep(settings.interval)
         attributes = {"topic": settings.topic, "count": count}
-        ctx.automation.ingest_event(event_type="heartbeat.tick", subject=settings.topic, attributes=attributes)
+        # With a subject, all ticks would share one dedupe_key, and look like repeats of the first.
+        ctx.automation.ingest_event(event_type="heartbeat.tick", attributes=attributes)

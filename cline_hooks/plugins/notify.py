@@ -11,7 +11,6 @@ import anyio
 
 from cline_hooks import Manifest, PluginApi, PluginContext, RunResult, Snapshot, hookimpl
 
-_PROGRAM = "osascript" if sys.platform == "darwin" else "notify-send"
 # The text arrives as arguments, so it can never be read as AppleScript.
 _APPLESCRIPT = "on run argv\ndisplay notification (item 2 of argv) with title (item 1 of argv)\nend run"
 _MOST_CHARS = 220
@@ -25,12 +24,13 @@ class Notify:
 
     def setup(self, api: PluginApi, ctx: PluginContext) -> None:
         """Find the program that shows notices."""
-        self._program = None if ctx.dry_run else shutil.which(_PROGRAM)
+        self._name = "osascript" if sys.platform == "darwin" else "notify-send"
+        self._program = None if ctx.dry_run else shutil.which(self._name)
         self._title = (
             f"Agent finished in {ctx.workspace_info.root_path.name}" if ctx.workspace_info else "Agent finished"
         )
         if self._program is None and not ctx.dry_run:
-            ctx.logger.warning("There will be no notices: %s is not on PATH. On Linux, install libnotify.", _PROGRAM)
+            ctx.logger.warning("There will be no notices: %s is not on PATH. On Linux, install libnotify.", self._name)
 
     @hookimpl
     async def after_run(self, snapshot: Snapshot, result: RunResult) -> None:
@@ -39,14 +39,14 @@ class Notify:
             return
         words = "".join(filter(str.isprintable, " ".join(result.output_text[: 4 * _MOST_CHARS].split())))
         text = words[:_MOST_CHARS] or f"Done in {result.iterations} turns."
-        if _PROGRAM == "osascript":
+        if self._name == "osascript":
             args = ["-e", _APPLESCRIPT, self._title, text]
         else:
             # notify-send reads backslash escapes in the body, and desktops read markup.
             args = ["--app-name=cline-hooks", "--", self._title, html.escape(text, quote=False).replace("\\", "\\\\")]
         done = await anyio.run_process([self._program, *args], stdin=subprocess.DEVNULL, check=False)
         if done.returncode:
-            raise RuntimeError(f"{_PROGRAM} failed: {done.stderr.decode(errors='replace').strip()}")
+            raise RuntimeError(f"{self._name} failed: {done.stderr.decode(errors='replace').strip()}")
 
 
 plugin = Notify

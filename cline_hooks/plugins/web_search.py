@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import http.client
 import json
 import os
 import urllib.error
@@ -57,7 +58,7 @@ class WebSearch:
             recency_days: Only pages published in this many days.
             country: A two-letter code of the country to search from.
         """
-        if not query.strip() or not 1 <= limit <= 10 or not 0 <= (recency_days or 0) <= 36_500:
+        if not query.strip() or not 1 <= limit <= 10 or not (recency_days is None or 1 <= recency_days <= 36_500):
             raise ValueError("Give a query that is not blank, a limit from 1 to 10, and a positive recency_days.")
         body = {
             "query": query,
@@ -67,10 +68,10 @@ class WebSearch:
             "startPublishedDate": recency_days and f"{datetime.now(UTC) - timedelta(recency_days):%Y-%m-%dT%H:%M:%SZ}",
             "userLocation": country and country.upper(),
         }
-        results = self._post({key: value for key, value in body.items() if value})["results"]
+        results = self._post({key: value for key, value in body.items() if value})
         return {"query": query, "results": [_brief(result) for result in results[:limit]]}
 
-    def _post(self, body: dict[str, Any]) -> Any:
+    def _post(self, body: dict[str, Any]) -> list[dict[str, Any]]:
         if not self._key or not self._key.isprintable():
             raise ValueError(_NO_KEY)
         headers = {"Content-Type": "application/json", "User-Agent": "cline-hooks"}
@@ -83,13 +84,14 @@ class WebSearch:
             with error:
                 detail = error.read(1000).decode(errors="replace").replace(self._key, "[key]")[:300]
             raise RuntimeError(f"Exa answered {error.code}: {detail} {_MENDS.get(error.code, '')}".strip()) from None
-        except OSError as error:
+        except (OSError, http.client.HTTPException) as error:
             raise RuntimeError(f"Cannot reach {self._url}: {getattr(error, 'reason', error)}") from None
         except ValueError:
             reply = None
-        if not isinstance(reply, dict) or not isinstance(reply.get("results"), list):
+        results = reply.get("results") if isinstance(reply, dict) else None
+        if not isinstance(results, list) or not all(isinstance(result, dict) for result in results):
             raise RuntimeError(f"{self._url} did not answer with search results. Check base_url.")
-        return reply
+        return results
 
 
 def _brief(result: dict[str, Any]) -> dict[str, Any]:

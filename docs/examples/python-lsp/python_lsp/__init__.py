@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
+import tempfile
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import jedi
+import parso.cache
 
 from cline_hooks import Manifest, PluginApi, PluginContext, ToolContext, create_tool
 
@@ -28,7 +32,7 @@ def goto_definition(file: str, line: int, symbol: str, context: ToolContext) -> 
         line: The line that it is on, from 1.
         symbol: The name as it is written there, such as `connect`.
     """
-    with _lock:
+    with _fresh_jedi():
         root, script, column = _open(context, file, line, symbol)
         return _places(root, script.goto(line, column, follow_imports=True))
 
@@ -42,7 +46,7 @@ def find_references(file: str, line: int, symbol: str, context: ToolContext) -> 
         line: The line that it is on, from 1.
         symbol: The name as it is written there, such as `connect`.
     """
-    with _lock:
+    with _fresh_jedi():
         root, script, column = _open(context, file, line, symbol)
         return _places(root, script.get_references(line, column, include_builtins=False))
 
@@ -51,6 +55,17 @@ def setup(api: PluginApi, ctx: PluginContext) -> None:
     """Register the two tools."""
     api.register_tool(goto_definition)
     api.register_tool(find_references)
+
+
+@contextlib.contextmanager
+def _fresh_jedi() -> Iterator[None]:
+    """jedi's caches, in memory and on disk, miss a change that leaves a file older, as moving a backup back does."""
+    with _lock, tempfile.TemporaryDirectory() as jedi.settings.cache_directory:
+        for modules in parso.cache.parser_cache.values():
+            for path, module in list(modules.items()):
+                if not (path and Path(path).is_file() and Path(path).stat().st_mtime == module.change_time):
+                    del modules[path]
+        yield
 
 
 def _open(context: ToolContext, file: str, line: int, symbol: str) -> tuple[Path, jedi.Script, int]:
