@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import jedi
+import jedi  # type: ignore[import-untyped]
 import parso.cache
 
 from cline_hooks import Manifest, PluginApi, PluginContext, ToolContext, create_tool
