@@ -18,6 +18,13 @@ from cline_hooks import AfterToolResult, Manifest, PluginApi, PluginContext, Ski
 
 _HIT = re.compile(r"(.+?):\d+:")
 _WORD = re.compile(r"""[^\s"'`;&|<>()=]+""")
+_QUOTED = re.compile(r""""([^"]*)"|'([^']*)'|((?:\\ |[^\s"';&|<>])+)""")
+_CD = re.compile(r"""\b(?:cd|pushd)\s+("[^"]*"|'[^']*'|[^\s;&|)]+)""")
+# Commit messages and the like only mention a file. A substitution in one may still read it.
+_MESSAGE = re.compile(r"""\s(?:-a?m|--message|--title|--body)[ =]?(?:'[^']*'|"(?:\\.|(?!\$\()[^"`\\])*+")""")
+_HEREDOC = re.compile(
+    r"""(\b(?:cat|git commit) [^\n<]{0,200}<<-? ?["']?(\w+)["']?[^\n|]{0,200})\n(?ms:.*?(?:^\t*\2$|\Z))"""
+)
 
 
 class GitignoreGuard:
@@ -41,10 +48,8 @@ class GitignoreGuard:
                 return Skip("Editing git's ignore rules would undo this guard. Ask the user to do it.")
         else:
             given = input.get("commands", input.get("command"))
-            words = _WORD.findall(" ".join(map(str, given)) if isinstance(given, list) else str(given or ""))
-            paths = {str(Path(str(input.get("cwd") or ""), word)) for word in words if "\0" not in word}
-            # Programs in an ignored folder, such as .venv/bin/pytest, are there to be run.
-            names = [name for name in paths if os.path.isfile(p := self._root / name) and not os.access(p, os.X_OK)]  # noqa: PTH113
+            lines = [line for line in (given if isinstance(given, list) else [given]) if isinstance(line, str)]
+            names = [name for line in lines for name in self._files_in(line, Path(str(input.get("cwd") or "")))]
         if ignored := await self._ignored(names):
             return Skip(f"git ignores {', '.join(sorted(ignored))}, so that is off limits.")
         return None
@@ -60,13 +65,38 @@ class GitignoreGuard:
             return None
         prefixes = tuple(f"{name}:" for name in ignored)
         kept = ["\n".join(line for line in lines if not line.startswith(prefixes)) for lines in texts]
-        output = [{**item, "result": text} for item, text in zip(result.output, kept, strict=True)]
+        output = [
+            {**item, "result": text or "No matches."} if item.get("result") else item
+            for item, text in zip(result.output, kept, strict=True)
+        ]
         return AfterToolResult(result=ToolResult(output, result.is_error))
 
+    def _files_in(self, command: str, cwd: Path) -> Iterable[str]:
+        """The existing files that a command names, from any folder that it enters."""
+        command = _MESSAGE.sub(" ", _HEREDOC.sub(r"\1", command))
+        folders = [cwd]
+        for name in _CD.findall(command):
+            folders += [
+                folder / name.strip("\"'")
+                for folder in dict.fromkeys([cwd, folders[-1]])
+                if os.path.isdir(self._root / folder / name.strip("\"'"))  # noqa: PTH112
+            ]
+        words = {*_WORD.findall(command), *("".join(parts).replace("\\ ", " ") for parts in _QUOTED.findall(command))}
+        for path in {folder / word.removeprefix("@") for folder in set(folders) for word in words}:
+            # Programs in an ignored folder, such as .venv/bin/pytest, are there to be run.
+            if os.path.isfile(file := self._root / path) and not (  # noqa: PTH113
+                path.match("bin/activate*") or (os.access(file, os.X_OK) and not path.name.startswith("."))
+            ):
+                yield str(path)
+
     def _forms(self, name: str) -> set[Path]:
-        """The file itself, and the link that leads to it: git may ignore either."""
+        """The file itself, and each link on the way to it: git may ignore any of them."""
         path = self._root / name.replace("\0", "")
-        return {Path(os.path.realpath(path)), Path(os.path.normpath(Path(os.path.realpath(path.parent), path.name)))}
+        links = (step for step in (path, *path.parents) if step not in (self._root, *self._root.parents))
+        return {
+            Path(os.path.realpath(path)),
+            *(Path(os.path.realpath(link.parent), link.name) for link in links if os.path.islink(link)),  # noqa: PTH114
+        }
 
     async def _ignored(self, names: Iterable[str]) -> set[str]:
         """Each repository above a file is asked about its own part of the path."""
@@ -74,7 +104,7 @@ class GitignoreGuard:
         for name in names:
             for path in self._forms(name):
                 for folder in path.parents:
-                    if (folder / ".git").exists():
+                    if os.path.exists(folder / ".git"):  # noqa: PTH110 (Path raises for a name that is too long)
                         questions[folder][b"./" + os.fsencode(path.relative_to(folder))].add(name)
                         if self._root not in folder.parents:
                             break  # A repository around the workspace's own, such as dotfiles, has no say.

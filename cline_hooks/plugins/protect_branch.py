@@ -1,6 +1,6 @@
 """A guard against pushes from or to protected branches.
 
-It reads commands as a shell would, and follows `cd`, `git -C`, `git switch`, aliases, wrappers such as `env` and
+It reads commands as a shell would, and follows `cd`, `git -C`, aliases, wrappers such as `env` and
 `sudo`, `sh -c`, `eval` and `$(...)`. A push that it cannot work out is refused. It cannot see into a script, a Makefile
 or another program, nor a word put together from variables: it stops mistakes, and the server must stop the rest.
 """
@@ -8,8 +8,10 @@ or another program, nor a word put together from variables: it stops mistakes, a
 from __future__ import annotations
 
 import fnmatch
+import os
 import re
 import shlex
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +24,14 @@ _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "fish"}
 _ONLY_TEXT = {"echo", "printf", "grep", "rg", "man", "cat", "which"}
 _GIT_VALUES = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"}
 _PUSH_VALUES = {"-o", "--push-option", "--repo", "--receive-pack", "--exec"}
-_MOVES_HEAD = {"checkout", "switch", "symbolic-ref", "branch", "rebase", "config", "clone", "worktree"}
-_SUBSTITUTION = re.compile(r"\$\(([^()]*)\)|`([^`]*)`")
+# Git commands that may change the current branch, or where a push goes.
+_MOVES_HEAD = re.compile(
+    r"checkout (?!(.* )?-- )|(switch|clone|worktree|stash branch) |symbolic-ref .*HEAD \S|rebase( -\S+)*( [^-]\S*){2}"
+    r"|branch (.* )?(-[mMu]|--move|--set-up)|config .*\b(push|remote|branch)\."
+)
+_QUOTED_PIECE = re.compile(r"\\.|\$\(|[\w /-]+|.|", re.DOTALL)
+_PIECE = re.compile(r"""\\.|\$\(|'[^']*'|<<-?[ \t]*[^\s;&|<>()]+|\d*[<>]+[&|]?|[\w./-]+|.|""", re.DOTALL)
+_CURRENT_BRANCH = re.compile(r"\$\(git (branch --show-current|rev-parse --abbrev-ref HEAD)\)")
 _MAX_DEPTH = 8
 
 
@@ -45,28 +53,35 @@ class _Reader:
     protected: tuple[str, ...]
     cwd: Path
     unsure: str | None = None
+    aliases: tuple[str, ...] = ()
 
     async def read(self, line: str, depth: int = 0) -> None:
         if depth > _MAX_DEPTH:
             raise _RefusedError("the command is nested too deeply to check")
-        for match in _SUBSTITUTION.finditer(re.sub(r"(?<![\w\"])'[^']*'", "", line)):
-            await self.read(match[1] or match[2] or "", depth + 1)
-        for words in _simple_commands(line):
-            await self._run(words, line, depth)
+        outer: list[Path] = []
+        for words in _commands(_CURRENT_BRANCH.sub("HEAD", line)):
+            if words == "(":
+                outer.append(self.cwd)
+            elif isinstance(words, str):
+                self.cwd = outer.pop()  # A subshell's `cd` ends with it.
+            else:
+                await self._run(words, line, depth)
 
     async def _run(self, words: list[str], line: str, depth: int) -> None:
         """Whatever wraps it (`env`, `sudo`, `xargs`, `if`...), the first program that we know decides."""
         for index, word in enumerate(words):
             program, args = word.rpartition("/")[2], words[index + 1 :]
-            if word.startswith(("GIT_DIR=", "GIT_CONFIG")):
+            if word.startswith(("GIT_DIR=", "GIT_CONFIG")) or (words[0] == "env" and word.startswith(("-C", "--ch"))):
                 self.unsure = "it points git elsewhere"
+            elif re.match(r"\w+=", word) or (index and words[index - 1] == "-u"):
+                continue  # Neither `PAGER=/bin/cat` nor the user in `sudo -u git` is the program.
             elif program in _ONLY_TEXT and index == 0:
                 return
             elif program in ("cd", "pushd", "popd"):
                 self.cwd = self._folder(args[-1] if args else "$HOME")
                 return
             elif program == "git":
-                await self._git(args, depth)
+                await self._git([*args, "$input"] if "xargs" in words[:index] else args, depth)
                 return
             elif program == "eval":
                 await self.read(" ".join(args), depth + 1)
@@ -75,8 +90,10 @@ class _Reader:
                 flag = next((i for i, arg in enumerate(args) if re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", arg)), None)
                 if flag is None and _mentions_push(line) and all(arg.startswith("-") for arg in args):
                     raise _RefusedError("it feeds a push to a shell, where it cannot be checked")
+                cwd = self.cwd
                 for script in args[flag + 1 :] if flag is not None else ():
                     await self.read(script, depth + 1)
+                self.cwd = cwd
                 return
 
     async def _git(self, args: list[str], depth: int) -> None:
@@ -93,11 +110,19 @@ class _Reader:
         command, *rest = args or [""]
         if command in ("push", "send-pack") or (command == "subtree" and "push" in rest):
             await self._push(rest, cwd, self.unsure or unsure)
-        elif command in _MOVES_HEAD:
+        elif command == "config" and re.search(r"alias\.\S+ .*push", " ".join(rest)):
+            self.aliases += tuple(arg for arg in rest if arg.startswith("alias."))
+        elif f"alias.{command}" in self.aliases:
+            raise _RefusedError("it defines an alias for a push")
+        elif _MOVES_HEAD.match(" ".join(args)):
             self.unsure = f"`git {command}` comes before it in the same call"
         elif command and (alias := await _ask(cwd, "config", "--get", f"alias.{command}")):
+            if alias.split()[0] == command:
+                return  # Git ignores an alias that hides one of its own commands.
             start = alias[1:] if alias.startswith("!") else f"git {alias}"
-            await attrs.evolve(self, cwd=cwd).read(f"{start} {shlex.join(rest)}", depth + 1)
+            inner = attrs.evolve(self, cwd=cwd, unsure=self.unsure or unsure)
+            await inner.read(f"{start} {shlex.join(rest)}", depth + 1)
+            self.unsure = inner.unsure
 
     async def _push(self, args: list[str], cwd: Path, unsure: str | None) -> None:
         if unsure or any(re.search(r"[$`*{]", arg) for arg in args):
@@ -114,42 +139,64 @@ class _Reader:
             if re.search(r"^remote\.|matching$", configured, re.MULTILINE):
                 raise _RefusedError("git is set up to push other branches with it")
         current = await _ask(cwd, "symbolic-ref", "--quiet", "HEAD")
-        upstream = current and await _ask(cwd, "for-each-ref", "--format=%(push:remoteref)%(push:lstrip=3)", current)
-        refs = [
-            current,
-            *(side for spec in refspecs for side in spec.lstrip("+").split(":")),
-            "" if refspecs else upstream,
-        ]
+        refs = [current, *(side for spec in refspecs for side in spec.lstrip("+").split(":"))]
+        # With no destination given, the configuration may send a branch to one of another name.
+        sources = [f"refs/heads/{spec.lstrip('+').removeprefix('refs/heads/')}" for spec in refspecs if ":" not in spec]
+        if sources := sources if refspecs else [current]:
+            refs += (await _ask(cwd, "for-each-ref", "--format=%(push:remoteref) %(push:lstrip=3)", *sources)).split()
         for branch in (re.sub(r"^(refs/)?heads/|[~^@].*", "", ref) for ref in refs):
             if any(fnmatch.fnmatchcase(branch, pattern) for pattern in self.protected):
                 raise _RefusedError(f'"{branch}" is protected')
 
     def _folder(self, name: str, base: Path | None = None) -> Path:
-        folder = (base or self.cwd) / Path(name).expanduser() if "$" not in name else None
-        if folder is None or not folder.is_dir():
+        folder = (base or self.cwd) / os.path.expanduser(name)  # noqa: PTH111 (Path raises for an unknown user)
+        if "$" in name or not os.path.isdir(folder):  # noqa: PTH112
             self.unsure = f"the folder {name} is not known"
             return self.cwd
         return folder
 
 
-def _simple_commands(line: str) -> list[list[str]]:
-    """The words of each command in a line of shell, without redirections."""
-    lexer = shlex.shlex(line.replace("\\\n", ""), posix=True, punctuation_chars="();<>|&\n")
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
-    commands: list[list[str]] = [[]]
-    try:
-        for token in lexer:
-            if not token or token.strip("();<>|&\n"):
-                commands[-1].append(token)
-            elif re.fullmatch(r"&?[<>]+&?", token):
-                commands[-1][-1:] = [word for word in commands[-1][-1:] if not word.isdigit()]
-                lexer.get_token()
-            else:
-                commands.append([])
-    except ValueError:
-        if _mentions_push(line):
-            raise _RefusedError("its quotes do not match, so it cannot be checked") from None
-    return commands
+def _commands(text: str, at: int = 0, closer: str = "", quoted: bool = False) -> Generator[list[str] | str, None, int]:
+    """The words of each command, without redirections. A subshell comes between "(" and ")", and leaves a `$`."""
+    words: list[str] = []
+    heredocs: list[str] = []
+    word: str | None = None
+    redirected = False
+    while match := (_QUOTED_PIECE if quoted else _PIECE).match(text, at):
+        piece, at = match[0], match.end()
+        if piece == "$(" or (piece == "`" != closer) or (piece == "(" and not quoted):
+            yield "("
+            at = yield from _commands(text, at, "`" if piece == "`" else ")")
+            yield ")"
+            word = f"{word or ''}$"
+        elif piece == '"':
+            word, quoted = word or "", not quoted
+        elif piece.startswith("\\"):
+            word = word if piece == "\\\n" else (word or "") + piece[1:]
+        elif piece == "#" and word is None and not quoted:
+            at = end if (end := text.find("\n", at)) >= 0 else len(text)
+        elif piece and (quoted or not re.match(r"[\s;&|)`]|\d*[<>]", piece)):
+            word = (word or "") + (piece if quoted else piece.strip("'"))
+        else:
+            if word is not None:
+                words += [] if redirected else [word]
+                word, redirected = None, False
+            if re.match(r"<<[^<]", piece):
+                heredocs.append(piece[2:].removeprefix("-").strip())
+            elif re.match(r"\d*[<>]", piece):
+                redirected = True
+            elif piece not in (" ", "\t", "\r"):
+                yield words
+                words = []
+                if piece in ("", closer):
+                    break
+            while piece == "\n" and heredocs:
+                marker = re.sub(r"""["'\\]""", "", written := heredocs.pop(0))
+                last = re.compile(rf"^\t*{re.escape(marker)}$", re.MULTILINE).search(text, at)
+                body, at = (text[at : last.start()], last.end()) if last else (text[at:], len(text))
+                if marker == written:  # Without quotes, the shell runs the substitutions in it.
+                    yield from _commands(body.replace('"', " "), quoted=True)
+    return at
 
 
 def _mentions_push(line: str) -> bool:

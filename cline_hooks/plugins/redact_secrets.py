@@ -31,26 +31,39 @@ from cline_hooks import (
 
 MASK = "[redacted]"
 
-_SECRET_NAME = r"(?:api[_-]?key|access[_-]?key|private[_-]?key|secret|token|passw(?:or)?d)"
-# The look-behind lets a match start only where a word does, so no stretch of text is scanned twice.
+_SECRET_NAME = r"(?:(?:api|access|private|secret)[_-]?key|secret|(?<!page)(?<!page_)token|passw(?:or)?d)"
+# The look-behinds let a match start only where a word does, so no stretch of text is scanned twice.
 _KEYS = re.compile(
     r"""
-    -----BEGIN\ [A-Z ]{0,30}PRIVATE\ KEY (?:(?!-----END).)*+ (?:-----END[A-Z ]{0,50}-{0,5})?
-    | (?<![\w-]) (?:
-        (?:sk-|[rs]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|AIza|npm_|hf_|pypi-) [\w-]{16,}+
+    -----BEGIN\ [A-Z ]{0,30}PRIVATE\ KEY (?=.{0,200}?[A-Za-z0-9+/]{40})  # Not code that only names the header.
+      (?:(?!-----END).)*+ (?:-----END[A-Z ]{0,50}-{0,5})?
+    | (?: (?<![\w-]) | (?<=\\[nt]) | (?<=-)(?<![\w-]-) ) (?:  # Also after an escaped newline, or a diff's minus.
+        (?:sk-|[rs]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|AIza|pypi-(?=Ag))
+          (?=[a-z_-]*+[A-Z0-9]) [\w-]{16,}+
+        | (?:npm|hf)_[A-Za-z0-9]{30,}+
         | (?:AKIA|ASIA)[0-9A-Z]{16}
         | eyJ[\w-]{8,}+ \. [\w-]{8,}+ \. [\w-]*+
     )
-    | (?<![\w+/]) (?=[\w+/]{0,63}[+/G-Z]) (?=[\w+/]{0,63}[g-z]) (?=[\w+/]{0,63}\d)
-      [A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{6})?$  # A line from the middle of a key file.
+    # A line from the middle of a key file. Hashes and paths do not mix cases so freely.
+    | (?<![\w+/]) (?<!sha384-) (?=[A-Za-z0-9+/]{64,71}+\r?$) (?=(?:[a-z0-9+/]*+[A-Z]){12}) (?=[\w+/]*[g-z]) [\w+/]++
     """,
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )
-_IN_URL = re.compile(r"(://[^\s/:@]{0,100}+:)[^\s/@]{1,200}+(?=@)")
+_IN_URL = re.compile(r"(://[^\s/:@]{0,100}+:)(?![${<]|%[s(])[^\s/@]{1,200}+(?=@)")
 _ASSIGNED = re.compile(
-    rf"""(?i)({_SECRET_NAME}(?:_key)?\\?["']?[ ]{{0,3}}[:=][ ]{{0,3}}\\?["']?|\bBearer[ ])([^\s"'\\,;]{{8,}}+)"""
+    rf"""(?ix)
+    ( {_SECRET_NAME}(?:_key)? \\?["']? [ \t]*+ (?::=|=>|:|=(?!=)) [ \t]*+ \\?["']? | \bBearer[ ] )
+    ( (?<=["']) [^\s"'\\]{{8,}}+ | [^\s"'\\,;()\[{{]{{8,}}+ [(\[{{]? )
+    """
 )
-_SECRET_KEY = re.compile(rf"(?i)(?:{_SECRET_NAME}|_key)$")
+_BASIC = re.compile(r"""(?i)(authorization["']?: ?["']?basic )[\w+/=]{8,}+""")
+# Calls, placeholders, versions, attributes and names such as `oauth2_token`, which the model needs to see.
+_CODE = re.compile(
+    r".*[(\[{]|\$[A-Z_\d]+|\$?\{.*\}|(?:npm:)?[~^<>=v]*\d+\.\d+\.[\w.-]+"
+    r"|(?:self|this|args|config|settings|process)\.[\w.]+|\w+(?:_token|_key|Token|Key)"
+)
+_SECRET_KEY = re.compile(rf"(?i){_SECRET_NAME}$")
+_SECRET_VARIABLE = re.compile(rf"(?i)(?:{_SECRET_NAME}|_key|_pass)$")
 _SHORTEST = 8
 
 
@@ -70,8 +83,8 @@ class RedactSecrets:
     def setup(self, api: PluginApi, ctx: PluginContext) -> None:
         """Collect what to look for."""
         self._patterns = [_KEYS, *map(re.compile, ctx.config_as(Settings).patterns)]
-        values = (value for name, value in os.environ.items() if _SECRET_KEY.search(name) and len(value) >= _SHORTEST)
-        self._values = sorted(values, key=len, reverse=True)
+        values = (value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name))
+        self._values = sorted((value for value in values if len(value) >= _SHORTEST), key=len, reverse=True)
         self._masked: dict[int, tuple[Message, Message]] = {}
         api.register_message_builder(MessageBuilder(self.name, self._mask_messages))
 
@@ -115,13 +128,15 @@ class RedactSecrets:
             value = value.replace(known, MASK)
         for pattern in self._patterns:
             value = pattern.sub(MASK, value)
-        value = _IN_URL.sub(rf"\1{MASK}", value)
+        for pattern in _IN_URL, _BASIC:
+            value = pattern.sub(rf"\1{MASK}", value)
         return _ASSIGNED.sub(lambda match: match[1] + MASK if _looks_secret(match[2]) else match[0], value)
 
 
 def _looks_secret(value: str) -> bool:
-    """Not code such as `token = read_token(path)`, which the model needs to see."""
-    return len(value) >= _SHORTEST and bool(re.search(r"\d", value)) and not re.search(r"[(\[{\s]", value)
+    """One word with a digit, and not code such as `token = read_token(path)`."""
+    is_word = len(value) >= _SHORTEST and not re.search(r"\s", value)
+    return is_word and bool(re.search(r"\d", value)) and not _CODE.fullmatch(value)
 
 
 plugin = RedactSecrets

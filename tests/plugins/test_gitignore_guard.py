@@ -1,0 +1,122 @@
+import pytest
+
+from tests.support import calls, git, write
+
+
+@pytest.fixture
+def root(workspace):
+    git(workspace, "init")
+    write(workspace / ".gitignore", ".env\n*.log\n!keep.log\n.venv/\nlinked\nvendor/\n")
+    write(workspace / "src/.gitignore", "local.txt\n")
+    for name in ".env", "my notes.log", "src/local.txt", "vendor/lib/code.py":
+        write(workspace / name, "needle hidden\n")
+    for name in "src/app.py", "keep.log", "tracked.log", ".venv/bin/activate":
+        write(workspace / name, "# needle shown\n")
+    write(workspace / ".venv/bin/tool", "#!/bin/sh\n").chmod(0o755)
+    (workspace / ".env").chmod(0o755)
+    (workspace / "innocent").symlink_to(".env")
+    (workspace / "linked").symlink_to("src")
+    git(workspace, "add", "-f", "tracked.log")
+    git(workspace / "vendor/lib", "init")
+    return workspace
+
+
+@pytest.fixture
+def harness(root, plugin_harness):
+    return plugin_harness("gitignore-guard", "workspace-tools", "background-terminal", cwd=root)
+
+
+def read(path):
+    return "read_files", {"files": [{"path": path}]}
+
+
+def edit(path):
+    return "editor", {"path": path, "new_text": "!.env", "insert_line": 1}
+
+
+def shell(command):
+    return "run_commands", {"commands": [command]}
+
+
+@pytest.mark.parametrize(
+    "path",
+    [".env", "{}/.env", "src/../.env", "innocent", "linked/app.py", "src/local.txt", "vendor/lib/code.py", ":new.log"],
+)
+def test_file_tools_keep_off_ignored_files(harness, root, path):
+    trial = harness.run([calls(read(path.format(root)), edit(path.format(root)))])
+    assert not trial.executed
+    assert trial.sent.count("is off limits") == 2
+
+
+@pytest.mark.parametrize("path", ["src/app.py", "keep.log", "tracked.log", "new/file.py", "x" * 300 + "/a"])
+def test_other_files_are_open(harness, path):
+    assert len(harness.run([calls(read(path), edit(path))]).executed) == 2
+
+
+@pytest.mark.parametrize("path", [".gitignore", "src/.gitignore", ".git/info/exclude"])
+def test_the_rules_can_be_read_but_not_edited(harness, path):
+    assert [call.tool_name for call in harness.run([calls(read(path), edit(path))]).executed] == ["read_files"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cat .env",
+        "cat <innocent",
+        "cat 'my notes.log'",
+        "cat my\\ notes.log",
+        "cd src && cat local.txt",
+        "sh -c 'head ./.env'",
+        'git commit -m "$(cat .env)"',
+        "cat <<EOF | sh\ncat .env\nEOF",
+        "cat <<EOF\nhello\nEOF\ncat .env",
+    ],
+)
+def test_a_command_that_names_an_ignored_file_is_refused(harness, command):
+    trial = harness.run([calls(shell(command), ("start_background_command", {"command": command}))])
+    assert not trial.executed
+    assert trial.sent.count("is off limits") == 2
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ". .venv/bin/activate && .venv/bin/tool src/app.py",
+        'git commit -m "Load .env at the start"',
+        "git commit -m \"$(cat <<'EOF'\nDon't read .env twice\nEOF\n)\"",
+        "ls vendor > new.log",
+        "echo " + "x" * 5000,
+    ],
+    ids=range(5),
+)
+def test_everyday_commands_get_through(harness, command):
+    assert harness.fire("before_tool", tool="run_commands", input={"commands": [command]}) is None
+
+
+def test_search_hits_in_ignored_files_are_dropped(harness):
+    name, input = "search_codebase", {"queries": ["needle"]}
+    output = [{"query": "needle", "result": ".env:1: needle hidden\nsrc/app.py:1: needle shown", "success": True}]
+    for call in {}, {"output": output}:
+        sent = harness.run([{"toolCalls": [{"name": name, "input": input, **call}]}]).sent
+        assert "src/app.py:1:" in sent
+        assert "hidden" not in sent
+
+
+def test_a_workspace_inside_a_repository_follows_its_rules(root, plugin_harness):
+    trial = plugin_harness("gitignore-guard", "workspace-tools", cwd=root / "src").run(
+        [calls(read("local.txt"), read("app.py"))]
+    )
+    assert [call.input for call in trial.executed] == [read("app.py")[1]]
+
+
+def test_it_refuses_when_git_fails(harness, root):
+    write(root / ".git/config", "[broken")
+    assert not harness.run([calls(read(".env"))]).executed
+
+
+def test_nothing_is_ignored_outside_a_repository(workspace, plugin_harness):
+    write(workspace / ".env", "plain text")
+    assert (
+        "plain text"
+        in plugin_harness("gitignore-guard", "workspace-tools", cwd=workspace).run([calls(read(".env"))]).sent
+    )
