@@ -85,7 +85,7 @@ class GitignoreGuard:
         for path in {folder / word.removeprefix("@") for folder in set(folders) for word in words}:
             # Programs in an ignored folder, such as .venv/bin/pytest, are there to be run.
             if os.path.isfile(file := self._root / path) and not (  # noqa: PTH113
-                path.match("bin/activate*") or (os.access(file, os.X_OK) and not path.name.startswith("."))
+                path.match("bin/activate*") or (os.access(file, os.X_OK) and not file.resolve().name.startswith("."))
             ):
                 yield str(path)
 
