@@ -24,7 +24,8 @@ def as_markdown(run: Run, figures: Sequence[Figure], verdicts: Sequence[Verdict]
     blocks = [
         _table(["Target", "Goal", "Measured", "Met"], map(_verdict_row, verdicts)),
         _table(["Work", "Subject", "Median", "Middle half", "Samples"], map(_figure_row, figures)),
-        f"Times are CPU time, except the sandbox's. cline_hooks runs on trio unless marked. {machine.hardware()}.\n{versions}.",
+        f"Times are CPU time, except the sandbox's. cline_hooks runs on trio unless marked. "
+        f"{machine.hardware()}.\n{versions}.",
         "\n".join(f"- Skipped {name}: {reason}." for name, reason in run.skipped.items()),
         "This was a tiny run: its sizes are not those named, and its figures mean nothing." if run.tiny else "",
     ]
