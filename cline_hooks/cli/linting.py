@@ -12,7 +12,7 @@ import cline_hooks
 
 from ..data.errors import ConfigError
 from ..data.files import read_text
-from ..loading.paths import Source
+from ..loading.paths import Source, entry_file
 from ..registry.api import CAPABILITY_OF
 
 _PUBLIC_MODULES = ("cline_hooks", "cline_hooks.testing", "cline_hooks.testing.strategies")
@@ -29,7 +29,7 @@ class Reading:
 
 def read_source(source: Source) -> Reading:
     """Look through the plugin's file, or all the files of its package."""
-    entry = source.path / "__init__.py" if source.path.is_dir() else source.path
+    entry = entry_file(source.path)
     reading = Reading(f"{entry}:1")
     for file in dict.fromkeys([entry, *_relatives(source)]):
         try:

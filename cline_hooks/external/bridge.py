@@ -6,7 +6,7 @@ import functools
 import logging
 from typing import Any, NoReturn
 
-from ..data.errors import ClineHooksError, ConfigError, describe
+from ..data.errors import ClineHooksError, describe
 from ..data.wire import to_wire
 from ..registry.automation import AutomationEvent
 from ..registry.telemetry import METHODS
@@ -23,9 +23,7 @@ class HostBridge(logging.Handler):
             setattr(self, method, functools.partial(self._record, method))
 
     def steer(self, text: str) -> None:
-        """Checked here, since the host cannot raise in the plugin."""
-        if not isinstance(text, str) or not text.strip():
-            raise ConfigError("ctx.steer takes a string that is not blank.")
+        """Pass on a steering message."""
         self._notify("steer", text=text)
 
     async def start_session(self, **changes: Any) -> NoReturn:

@@ -304,8 +304,6 @@ class _Services:
     _session: Session
 
     def steer(self, text: str) -> None:
-        if not isinstance(text, str) or not text.strip():
-            raise ConfigError("ctx.steer takes a string that is not blank.")
         self._session._steering.append(text)
 
     async def announce(self, text: str) -> None:

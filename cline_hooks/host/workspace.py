@@ -14,8 +14,13 @@ from ..registry.context import WorkspaceInfo
 
 _GIT_SECONDS = 5
 # Set inside git's own hooks, where they would point us at another repository.
-_REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
+_REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 _CREDENTIALS = re.compile(r"^(https?://)[^/]*@|^([a-z+]+://[^/:@]*):[^/]*(?=@)", re.IGNORECASE)
+
+
+def git_environment() -> dict[str, str]:
+    """This process's environment, less the variables that tie git to one repository."""
+    return {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
 
 
 def check_folder(root: Path) -> None:
@@ -39,7 +44,7 @@ async def describe_workspace(root: Path, limiter: anyio.CapacityLimiter) -> Work
 
 
 async def _git(root: Path, *args: str) -> str:
-    env = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
+    env = git_environment()
     try:
         with anyio.fail_after(_GIT_SECONDS):
             done = await anyio.run_process(["git", *args], stdin=subprocess.DEVNULL, cwd=root, env=env, check=False)

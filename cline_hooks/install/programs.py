@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import re
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from ..data.errors import ConfigError
+from ..host.workspace import git_environment
 
 Progress = Callable[[str], None]
 """Takes each line of progress."""
@@ -17,8 +17,6 @@ Progress = Callable[[str], None]
 _USER = re.compile(r"(?<=://)(?<!ssh://)[^/\s]*@")
 _SSH_PASSWORD = re.compile(r"(ssh://[^/\s:@]*):[^/\s]*@")
 _QUERY = re.compile(r"(://[^\s?]*)\?[^\s#'\"]*")
-# A git hook sets these, and they would aim our git at the user's repository.
-_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 
 
 def redact(text: str) -> str:
@@ -28,12 +26,11 @@ def redact(text: str) -> str:
 
 def run(command: Sequence[str | Path], cwd: Path, progress: Progress, env: Mapping[str, str] | None = None) -> bool:
     """Run a program to its end, and say whether it succeeded."""
-    inherited = {name: value for name, value in os.environ.items() if name not in _REPOSITORY}
     try:
         process = subprocess.Popen(
             command,
             cwd=cwd,
-            env={**inherited, **(env or {})},
+            env={**git_environment(), **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..data.errors import ConfigError
 from ..data.files import marked_encoding
-from ..loading.paths import Source
+from ..loading.paths import Source, entry_file
 
 
 def review(sources: Sequence[Source], name: str) -> list[str]:
@@ -22,7 +22,7 @@ def review(sources: Sequence[Source], name: str) -> list[str]:
     for source in sources:
         if source.error:
             raise ConfigError(f"{name} cannot load: {source.error}")
-        tree = _parse(source.path / "__init__.py" if source.path.is_dir() else source.path, name)
+        tree = _parse(entry_file(source.path), name)
         capabilities += source.capabilities or _in_manifests(tree)
     return list(dict.fromkeys(capabilities))
 

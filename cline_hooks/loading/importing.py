@@ -21,7 +21,7 @@ from ..data.errors import FAILURES, PluginError, describe, locate
 from ..data.files import marked_encoding
 from ..registry.candidates import Candidate, resolve
 from ..registry.manifest import Manifest
-from .paths import Source
+from .paths import Source, entry_file
 from .peeking import mentions_guard
 
 _PREFIX = "_cline_hooks_plugin_"
@@ -128,7 +128,7 @@ class Importer:
         if name in sys.modules:
             return sys.modules[name]  # Its package has imported it.
 
-        file = path / "__init__.py" if path.is_dir() else path
+        file = entry_file(path)
         if not file.is_file():
             raise FileNotFoundError("this is a broken link, or not a regular file")
         loader = _SourceOnlyLoader(name, str(file))

@@ -144,6 +144,11 @@ def project_sources(folder: Path, origin: Origin) -> list[Source]:
     ]
 
 
+def entry_file(path: Path) -> Path:
+    """The file that runs when `path`, a module or a package, is imported."""
+    return path / "__init__.py" if path.is_dir() else path
+
+
 def import_root(path: Path) -> Path:
     """The folder above the outermost package that `path` is in."""
     return next((folder for folder in path.parents if not _is_package(folder)), path.parent)

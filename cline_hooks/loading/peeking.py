@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..data.files import marked_encoding
+from .paths import entry_file
 
 _GUARD = re.compile(r"""\bguard["']?\s*[=:]\s*True\b""")
 
@@ -21,7 +22,7 @@ def mentions_guard(path: Path) -> bool:
 
 def might_guard(path: Path, attribute: str | None = None) -> bool:
     """Whether only an import could rule out that the plugin is a guard, as when its manifest is made elsewhere."""
-    match _exported(_parse(_text(path / "__init__.py" if path.is_dir() else path)), attribute).get("manifest"):
+    match _exported(_parse(_text(entry_file(path))), attribute).get("manifest"):
         case ast.Call(ast.Name("Manifest") | ast.Attribute(attr="Manifest"), [] | [ast.List() | ast.Tuple()], keywords):
             if all(keyword.arg not in (None, "guard") or _is_false(keyword.value) for keyword in keywords):
                 return mentions_guard(path)
@@ -42,7 +43,7 @@ def likely_names(path: Path, attribute: str | None = None) -> list[str]:
 
     A file may hold several plugins, so only the one that it exports counts, or the `attribute` of an entry point.
     """
-    match _exported(_parse(_text(path / "__init__.py" if path.is_dir() else path)), attribute):
+    match _exported(_parse(_text(entry_file(path))), attribute):
         case {"name": ast.Constant(str(name)), "manifest": _}:
             return [name, path.stem]
     return [path.stem]

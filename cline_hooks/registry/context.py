@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 
 import attrs
 
-from ..data.errors import ClineHooksError
+from ..data.errors import ClineHooksError, ConfigError
 from ..data.frozen import EMPTY
 from ..data.typed_tools import structure_settings
 from .automation import PluginAutomation
@@ -102,7 +102,10 @@ class PluginContext:
 
     def steer(self, text: str) -> None:
         """Add a user message before the next model request, of this run or the next. Needs a host."""
-        self._own_host("steer").steer(text)
+        host = self._own_host("steer")
+        if not isinstance(text, str) or not text.strip():
+            raise ConfigError("ctx.steer takes a string that is not blank.")
+        host.steer(text)
 
     async def start_session(self, **changes: Any) -> Any:
         """Start a sub-agent's `Session`, with this session's plugins and policies. It ends with this session.
