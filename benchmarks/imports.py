@@ -13,7 +13,10 @@ from .targets import speedup
 
 WORK = "Import"
 WITH_HOST = f"{US} (with the host)"
-OURS = {US: "import cline_hooks", WITH_HOST: "from cline_hooks import ClineCore"}
+OURS = {
+    US: "from cline_hooks import Manifest, PluginContext, create_tool, hookimpl",
+    WITH_HOST: "from cline_hooks import ClineCore",
+}
 THEIRS = {
     STRANDS: "from strands import Agent",
     PYDANTIC_AI: "from pydantic_ai import Agent",

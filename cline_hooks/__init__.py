@@ -1,158 +1,58 @@
 """Agent plugins as pluggy hookimpls. The names listed here are the public interface; all else is private."""
 
 import importlib as _importlib
-import typing as _typing
 
-from .data.errors import (
-    CapabilityError,
-    ClineHooksError,
-    ConfigError,
-    HookError,
-    ManifestError,
-    ModelError,
-    PluginError,
-    RegistryFrozenError,
-    WireError,
-)
-from .data.events import Event
-from .data.messages import ImagePart, Message, ReasoningPart, TextPart, ToolCall, ToolResultPart
-from .data.models import Finish, Model, ModelRequest, ReasoningDelta, TextDelta
-from .data.runs import Decision, RunResult, Snapshot, Usage
-from .data.tools import ApprovalRequest, Tool, ToolContext, ToolPolicy, ToolResult
-from .data.typed_tools import create_tool
-from .data.wire import from_wire, to_wire
-from .hooks.answers import (
-    AfterModelResult,
-    AfterToolResult,
-    BeforeModelResult,
-    BeforeRunResult,
-    BeforeToolResult,
-    Skip,
-    Stop,
-)
-from .hooks.contexts import render_contexts
-from .hooks.specs import hookimpl
-from .registry.api import PluginApi
-from .registry.automation import AutomationEvent
-from .registry.context import ClientInfo, PluginContext, SessionInfo, WorkspaceInfo
-from .registry.contributions import AutomationEventType, Command, McpServer, MessageBuilder, Provider, Rule
-from .registry.manifest import Manifest
-from .registry.telemetry import TelemetryService
+__version__ = "0.1.0"
 
-if _typing.TYPE_CHECKING:
-    from .agent.safety import SafetyLimits
-    from .host.automation import Automation
-    from .host.commands import CommandResult
-    from .host.config import SessionConfig
-    from .host.core import ClineCore
-    from .host.otel import OpenTelemetryService
-    from .host.session import Session
-    from .loading.assets import Asset, find_assets
-    from .loading.trust import UntrustedWorkspaceError
-    from .providers.anthropic import AnthropicModel
-    from .providers.openai import OpenAIModel
-    from .providers.scripted import ScriptedModel
-    from .registry.manager import PluginManager
-
-# What only a host needs is imported on first use. A plugin's own tests and its worker process never pay for it.
-_HOST_NAMES = {
-    "SafetyLimits": ".agent.safety",
-    "Automation": ".host.automation",
-    "OpenTelemetryService": ".host.otel",
-    "Asset": ".loading.assets",
-    "find_assets": ".loading.assets",
-    "CommandResult": ".host.commands",
-    "SessionConfig": ".host.config",
-    "ClineCore": ".host.core",
-    "Session": ".host.session",
-    "UntrustedWorkspaceError": ".loading.trust",
-    "AnthropicModel": ".providers.anthropic",
-    "OpenAIModel": ".providers.openai",
-    "ScriptedModel": ".providers.scripted",
-    "PluginManager": ".registry.manager",
+# Each is imported on first use, so that a plugin's tests and its worker never pay for a host.
+# Type checkers read __init__.pyi instead.
+_MODULES = {
+    ".agent.safety": "SafetyLimits",
+    ".data.errors": (
+        "CapabilityError ClineHooksError ConfigError HookError ManifestError "
+        "ModelError PluginError RegistryFrozenError WireError"
+    ),
+    ".data.events": "Event",
+    ".data.messages": "ImagePart Message ReasoningPart TextPart ToolCall ToolResultPart",
+    ".data.runs": "Decision RunResult Snapshot Usage",
+    ".data.wire": "from_wire to_wire",
+    ".hooks.answers": "AfterModelResult AfterToolResult BeforeModelResult BeforeRunResult BeforeToolResult Skip Stop",
+    ".hooks.contexts": "render_contexts",
+    ".hooks.specs": "hookimpl",
+    ".host.automation": "Automation",
+    ".host.commands": "CommandResult",
+    ".host.config": "SessionConfig",
+    ".host.core": "ClineCore",
+    ".host.otel": "OpenTelemetryService",
+    ".host.session": "Session",
+    ".loading.assets": "Asset find_assets",
+    ".loading.trust": "UntrustedWorkspaceError",
+    ".providers.anthropic": "AnthropicModel",
+    ".providers.model": "Finish Model ModelRequest ReasoningDelta TextDelta",
+    ".providers.openai": "OpenAIModel",
+    ".providers.scripted": "ScriptedModel",
+    ".registry.api": "PluginApi",
+    ".registry.automation": "AutomationEvent",
+    ".registry.context": "ClientInfo PluginContext SessionInfo WorkspaceInfo",
+    ".registry.contributions": "AutomationEventType Command Contributions McpServer MessageBuilder Provider Rule",
+    ".registry.manager": "PluginManager",
+    ".registry.manifest": "Manifest",
+    ".registry.reports": "PluginFailure PluginInfo PluginWarning",
+    ".registry.telemetry": "TelemetryService",
+    ".tools.functions": "create_tool",
+    ".tools.tool": "ApprovalRequest Tool ToolContext ToolPolicy ToolResult",
 }
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 
-__all__ = [
-    "AfterModelResult",
-    "AfterToolResult",
-    "AnthropicModel",
-    "ApprovalRequest",
-    "Asset",
-    "Automation",
-    "AutomationEvent",
-    "AutomationEventType",
-    "BeforeModelResult",
-    "BeforeRunResult",
-    "BeforeToolResult",
-    "CapabilityError",
-    "ClientInfo",
-    "ClineCore",
-    "ClineHooksError",
-    "Command",
-    "CommandResult",
-    "ConfigError",
-    "Decision",
-    "Event",
-    "Finish",
-    "HookError",
-    "ImagePart",
-    "Manifest",
-    "ManifestError",
-    "McpServer",
-    "Message",
-    "MessageBuilder",
-    "Model",
-    "ModelError",
-    "ModelRequest",
-    "OpenAIModel",
-    "OpenTelemetryService",
-    "PluginApi",
-    "PluginContext",
-    "PluginError",
-    "PluginManager",
-    "Provider",
-    "ReasoningDelta",
-    "ReasoningPart",
-    "RegistryFrozenError",
-    "Rule",
-    "RunResult",
-    "SafetyLimits",
-    "ScriptedModel",
-    "Session",
-    "SessionConfig",
-    "SessionInfo",
-    "Skip",
-    "Snapshot",
-    "Stop",
-    "TelemetryService",
-    "TextDelta",
-    "TextPart",
-    "Tool",
-    "ToolCall",
-    "ToolContext",
-    "ToolPolicy",
-    "ToolResult",
-    "ToolResultPart",
-    "UntrustedWorkspaceError",
-    "Usage",
-    "WireError",
-    "WorkspaceInfo",
-    "create_tool",
-    "find_assets",
-    "from_wire",
-    "hookimpl",
-    "render_contexts",
-    "to_wire",
-]
+__all__ = sorted(_HOMES)
 
 
-if not _typing.TYPE_CHECKING:  # Type checkers would take any misspelt name for an attribute.
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(_importlib.import_module(_HOMES[name], __name__), name)
+    return value
 
-    def __getattr__(name: str) -> object:
-        if name not in _HOST_NAMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        value = globals()[name] = getattr(_importlib.import_module(_HOST_NAMES[name], __name__), name)
-        return value
 
-    def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -9,13 +9,13 @@ from datetime import UTC, datetime
 import anyio.lowlevel
 import attrs
 
-from ..data.calling import call as call_user
-from ..data.errors import suggest
+from .._util.callables import call as call_user
+from .._util.spelling import suggest
 from ..data.events import Event
 from ..data.messages import Message, ToolCall, ToolResultPart
-from ..data.tools import ApprovalRequest, Tool, ToolPolicy, ToolResult, failure
 from ..hooks.answers import BeforeToolResult
 from ..hooks.contexts import render_contexts
+from ..tools.tool import ApprovalRequest, Tool, ToolPolicy, ToolResult, failure
 from .execution import execute_call
 from .state import Run, raise_if_stopped
 

@@ -9,9 +9,9 @@ from ..data.errors import ClineHooksError, describe
 from ..data.events import Event
 from ..data.frozen import EMPTY, as_text
 from ..data.messages import Message
-from ..data.models import ModelRequest
 from ..data.runs import RunResult
 from ..hooks.contexts import render_contexts
+from ..providers.model import ModelRequest
 from .calls import Batch
 from .ending import Ending
 from .replies import stream_reply

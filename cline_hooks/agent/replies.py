@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
-import inspect
-from collections.abc import AsyncIterator, Iterable
-from typing import Any
-
 import anyio.lowlevel
 import attrs
 
 from ..data.errors import ModelError
 from ..data.events import Event
-from ..data.messages import Message, Part, ReasoningPart, TextPart, ToolCall
-from ..data.models import Finish, FinishReason, Model, ModelRequest, ReasoningDelta, TextDelta
+from ..data.messages import FinishReason, Message, Part, ReasoningPart, TextPart, ToolCall
 from ..data.runs import Usage
+from ..providers.model import Finish, ModelRequest, ReasoningDelta, TextDelta, open_stream
 from .state import Run, new_id
 
 
@@ -82,23 +77,6 @@ async def stream_reply(run: Run, request: ModelRequest) -> tuple[Message, Finish
         raise ModelError(f'The model gave up on its reply, with the finish reason "{reason}". Try again.')
     draft.close_part()
     return run.message("assistant", draft.parts), reason
-
-
-def open_stream(model: Model, request: ModelRequest) -> contextlib.AbstractAsyncContextManager[AsyncIterator[Any]]:
-    """A model's chunks, closed at the end of the block however far they were read."""
-    stream: Any = model.stream(request)
-    if not hasattr(stream, "__aiter__"):
-        stream = _adapt(stream)
-    return contextlib.aclosing(stream) if hasattr(stream, "aclose") else contextlib.nullcontext(stream)
-
-
-async def _adapt(stream: Any) -> AsyncIterator[Any]:
-    """The chunks of a `stream` method that is a plain generator, or that returns its chunks."""
-    chunks = await stream if inspect.isawaitable(stream) else stream
-    if not isinstance(chunks, Iterable):
-        raise ModelError(f"The model's stream(request) returned a {type(chunks).__name__}. It must yield its chunks.")
-    for chunk in chunks:
-        yield chunk
 
 
 async def _add_reasoning(run: Run, draft: _Draft, chunk: ReasoningDelta) -> None:

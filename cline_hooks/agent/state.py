@@ -14,16 +14,16 @@ import anyio
 import attrs
 from anyio.abc import TaskGroup
 
-from ..data.calling import call
+from .._util.callables import call
 from ..data.events import Event, EventType
 from ..data.messages import Message, Part, Role, ToolCall
-from ..data.models import Model
 from ..data.runs import Decision, Snapshot, Usage
-from ..data.tools import ApprovalRequest, Tool, ToolPolicy, ToolResult
 from ..hooks.answers import Answer
 from ..hooks.impls import Impl
+from ..providers.model import Model
 from ..registry.mailbox import LoopThread
 from ..registry.manager import PluginManager
+from ..tools.tool import ApprovalRequest, Tool, ToolPolicy, ToolResult
 from .safety import SafetyBuilder
 
 

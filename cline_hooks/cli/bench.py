@@ -14,11 +14,11 @@ import click
 
 from ..data.wire import to_wire
 from ..plugins import workspace_tools
-from .costs import FORMAT_VERSION, Change, Cost, Costs, compare
-from .measuring import SECONDS_PER_HOOK, Meter
+from ..testing.costs import FORMAT_VERSION, Change, Cost, Costs, compare
+from ..testing.meter import SECONDS_PER_HOOK, Meter
 from .options import Shared, file_hooks_option, shared_options
+from .samples import read_arguments, warn_of_stand_in
 from .terminal import Exit, one_line, say, show_table
-from .trying import read_arguments, warn_of_stand_in
 
 _DEFAULT_CALL = {"tool": "run_commands", "input": {"commands": ["git status"]}}
 _DEFAULT_THRESHOLD = 25.0

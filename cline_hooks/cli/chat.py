@@ -15,8 +15,8 @@ import anyio.lowlevel
 from ..host.config import SessionConfig
 from .conversation import Conversation
 from .options import TERMINATING_SIGNALS
-from .rendering import Transcript, View
 from .terminal import Exit, is_interactive, say
+from .views import Transcript, View
 
 _ReadLine = Callable[[], Awaitable[str | None]]
 

@@ -11,15 +11,16 @@ from typing import Self, TypeVar
 import anyio
 import attrs
 
-from ..data.errors import PluginError, suggest
+from .._util.spelling import suggest
+from ..data.errors import PluginError
 from ..data.runs import RunResult
 from ..host.commands import CommandResult
 from ..host.config import SessionConfig
 from ..host.session import Session
 from ..registry.contributions import Command, command_name
 from .options import open_session
-from .rendering import View
 from .terminal import Exit, one_line, say, show_error
+from .views import View
 
 T = TypeVar("T")
 

@@ -16,9 +16,9 @@ from ..data.errors import ConfigError
 from ..data.wire import to_wire
 from ..providers.scripted import ScriptedModel
 from .options import Shared
-from .rendering import Transcript
 from .run import run_once
 from .terminal import Exit, say
+from .views import Transcript
 
 _PLUGINS = Path(__file__).with_name("demo_plugins")
 _SECRET = "sk-demo-4f9a1c7e2b8d"

@@ -20,9 +20,9 @@ from ..hooks.kinds import CHAINS
 from ..hooks.relay import impls_of
 from ..host.session import agent_of
 from .options import Shared, shared_options
-from .rendering import describe_decision
+from .samples import logged_failures, read_arguments, warn_of_stand_in
 from .terminal import Exit, say, show_error, show_table
-from .trying import logged_failures, read_arguments, warn_of_stand_in
+from .views import describe_decision
 
 
 @attrs.frozen

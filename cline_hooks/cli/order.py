@@ -18,12 +18,12 @@ from ..hooks.relay import impls_of
 from ..host.session import agent_of, plugin_set_of
 from ..loading.recipes import Recipe
 from ..providers.scripted import read_script
-from ..registry.ordering import stands_outside
+from ..registry.order import stands_outside
 from ..registry.reports import PluginInfo
 from ..testing import OrderError, Trial, check_order
 from .options import Shared, dry_context, file_hooks_option, shared_options
-from .rendering import output_text
 from .terminal import Exit, one_line, say, show_error, show_table
+from .views import output_text
 
 
 @click.command()

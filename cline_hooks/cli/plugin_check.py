@@ -14,13 +14,12 @@ import anyio
 import attrs
 import click
 
-from ..data.calling import source_of
+from .._util.callables import source_of
 from ..data.errors import PluginError
 from ..data.files import read_text
-from ..data.tools import Tool
 from ..host.session import Session
 from ..loading.contracts import PROJECT_FILE
-from ..loading.importing import Importer
+from ..loading.importer import Importer
 from ..loading.paths import Source, named_sources
 from ..loading.recipes import Recipe
 from ..registry.api import capabilities_used
@@ -28,7 +27,8 @@ from ..registry.context import PluginContext
 from ..registry.manager import PluginManager
 from ..registry.reports import PluginInfo, quietly
 from ..testing import AsyncHarness
-from .linting import Reading, read_source
+from ..testing.lint import Reading, read_source
+from ..tools.tool import Tool
 from .options import dry_context, loop_option
 from .terminal import Exit, say
 

@@ -25,7 +25,7 @@ def plugin_export(plugins: tuple[str, ...], out: Path) -> None:
 
     Each PLUGIN is a .py file, a package or a folder of plugins.
     """
-    from ..external.export.package import export
+    from ..adapters.cline.package import export
 
     sources = dict.fromkeys(source for name in plugins for source in named_sources(name, None))
     names = anyio.run(export, list(sources), out)

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..data.errors import ConfigError, fold, suggest
-from ..loading.installed import Store
+from .._util.spelling import fold, suggest
+from ..data.errors import ConfigError
+from ..loading.store import Store
 from .terminal import Exit, say, show_error
 from .trust import cwd_option
 

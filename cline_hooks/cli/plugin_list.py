@@ -11,10 +11,10 @@ import attrs
 import click
 
 from ..host.config import SessionConfig
-from ..host.plugin_set import Loader, stand_in, survey
+from ..host.loader import Loader, stand_in, survey
 from ..host.session import Session, plugin_set_of
-from ..loading.gathering import find_sources
-from ..loading.peeking import likely_names
+from ..loading.discovery import find_sources
+from ..loading.outline import likely_names
 from ..loading.trust import UntrustedWorkspaceError, require_trust
 from ..registry.candidates import Candidate
 from ..registry.lifetime import close_task_group, open_task_group

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import keyword
 import re
-import shutil
 import string
 import sys
-import tempfile
 from pathlib import Path
 
 import click
 
+from .._util.files import staged_folder
 from ..data.errors import ConfigError
 from ..data.files import write_text
 from .terminal import say
@@ -73,13 +72,9 @@ def plugin_new(name: str, package: bool, folder: Path) -> None:
 def _write_project(target: Path, files: dict[str, str]) -> None:
     _refuse_existing(target)
     try:
-        staging = Path(tempfile.mkdtemp(prefix=".new-", dir=target.parent))
-        try:
+        with staged_folder(target) as staged:
             for file, text in files.items():
-                write_text(staging / target.name / file, text)
-            (staging / target.name).rename(target)
-        finally:
-            shutil.rmtree(staging)
+                write_text(staged / file, text)
     except OSError as error:
         raise ConfigError(f"Cannot write {target}: {error.strerror}. Check the folder and its permissions.") from None
 

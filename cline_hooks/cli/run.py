@@ -11,15 +11,15 @@ from pathlib import Path
 import click
 
 from ..data.messages import ToolCall
-from ..data.tools import ApprovalRequest
 from ..host.config import SessionConfig
 from ..providers.scripted import ScriptedModel
+from ..testing.recorder import Recorder
+from ..tools.tool import ApprovalRequest
 from .chat import chat
 from .conversation import Conversation, split_command
 from .options import Shared, shared_options
-from .recording import Recorder
-from .rendering import JsonLines, Transcript, View
 from .terminal import Exit, confirm, is_interactive, say
+from .views import JsonLines, Transcript, View
 
 SYSTEM_PROMPT = (
     "You are a coding agent in the user's workspace. Use the tools to look before you answer, and keep answers short. "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, NoReturn, TypeVar, get_args, get_origin
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import attrs
 import cattrs
@@ -12,12 +12,11 @@ from cattrs.cols import homogenous_tuple_structure_factory, list_structure_facto
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 from cattrs.v import format_exception
 
-from .errors import ClineHooksError, WireError, suggest
+from .._util.spelling import camel, suggest
+from .errors import ClineHooksError, WireError
 from .frozen import FrozenDict, FrozenList, thaw
 from .messages import Message, Part
 from .runs import Snapshot
-from .tools import Tool
-from .wire import camel
 
 T = TypeVar("T")
 _Structure = Callable[[Any, Any], Any]
@@ -96,8 +95,9 @@ def _structure_part(value: object, _: Any) -> object:
     return converter.structure(value, _PARTS[kind])
 
 
-def _only_a_definition(input: object, context: object) -> NoReturn:
-    raise ClineHooksError("this tool was read from wire data, which holds its definition but not its code.")
+def _stubs(cls: Any) -> dict[str, Any]:
+    """The fields that hold code, which cannot cross the wire, and what takes the place of each."""
+    return {field.name: field.metadata["stub"] for field in attrs.fields(cls) if "stub" in field.metadata}
 
 
 def _structure_class(cls: Any) -> _Structure:
@@ -105,8 +105,8 @@ def _structure_class(cls: Any) -> _Structure:
     keys = {field.name: camel(field.name) for field in fields if field.init}
     spellings = keys | {key: key for key in keys.values()}
     overrides: dict[str, Any] = {name: override(rename=key) for name, key in keys.items()}
-    if cls is Tool:
-        overrides["execute"] = override(struct_hook=lambda value, _: value)
+    stubs = _stubs(cls)
+    overrides |= {name: override(struct_hook=lambda value, _: value) for name in stubs}
     build = make_dict_structure_fn(cls, converter, **overrides)
 
     def structure_class(value: object, _: Any) -> Any:
@@ -122,22 +122,20 @@ def _structure_class(cls: Any) -> _Structure:
                 data[spellings[key]] = item
             elif not (key == "type" and cls in _PARTS.values() and item == cls.type):
                 raise WireError(f'unknown field "{key}". {suggest(key, keys.values())}')
-        if cls is Tool:
-            data.setdefault("execute", _only_a_definition)
-        elif cls is Message and isinstance(data.get("content"), str):
+        if cls is Message and isinstance(data.get("content"), str):
             data["content"] = [{"type": "text", "text": data["content"]}]
-        return build(data, cls)
+        return build(stubs | data, cls)
 
     return structure_class
 
 
 def _unstructure_class(cls: Any) -> Callable[[Any], Any]:
     overrides: dict[str, Any] = {}
+    stubs = _stubs(cls)
     for field in attrs.fields(attrs.resolve_types(cls)):
-        optional = cls is Tool or (field.default is None and cls is not Snapshot)
-        overrides[field.name] = override(rename=camel(field.name), omit_if_default=optional)
-    if cls is Tool:
-        overrides["execute"] = override(omit=True)
+        # A definition, such as a tool's, has only what differs from the defaults.
+        optional = bool(stubs) or (field.default is None and cls is not Snapshot)
+        overrides[field.name] = override(rename=camel(field.name), omit_if_default=optional, omit=field.name in stubs)
     flatten = make_dict_unstructure_fn(cls, converter, **overrides)
     return (lambda part: {"type": cls.type, **flatten(part)}) if cls in _PARTS.values() else flatten
 

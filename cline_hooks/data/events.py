@@ -7,8 +7,7 @@ from typing import Literal, TypeAlias
 import attrs
 
 from .frozen import Json
-from .messages import Message, ToolCall
-from .models import FinishReason
+from .messages import FinishReason, Message, ToolCall
 from .runs import Decision, RunResult, Snapshot, Usage
 
 EventType: TypeAlias = Literal[

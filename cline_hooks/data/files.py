@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import codecs
 import itertools
 import json
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
+from .._util.files import staged_file
+from .._util.marks import decode
 from .errors import ConfigError, WireError
 from .frozen import MAX_DEPTH
 
@@ -21,19 +21,6 @@ _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _BRACKET = re.compile(r"[\[\]{}]")
 _SPACE = re.compile(r"\s*")
 _STEP = {"[": 1, "{": 1, "]": -1, "}": -1}
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
-
-
-def marked_encoding(data: bytes) -> str | None:
-    """The encoding that a byte order mark at the start of `data` announces."""
-    return next((encoding for mark, encoding in _MARKS.items() if data.startswith(mark)), None)
 
 
 def read_text(path: Path) -> str:
@@ -46,7 +33,7 @@ def read_text(path: Path) -> str:
     if len(data) > MAX_BYTES:
         raise WireError(f"{path} {_TOO_LARGE}")
     try:
-        text = data.decode(marked_encoding(data) or "utf-8")
+        text = decode(data)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise WireError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
@@ -57,19 +44,22 @@ def read_text(path: Path) -> str:
 
 def write_text(path: Path, text: str) -> None:
     """Replace `path` in one step, so that a reader or a crash sees all of the old text or all of the new."""
-    staged = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with staged.open("x", encoding="utf-8", newline="") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())
-            staged.replace(path)
-        finally:
-            staged.unlink(missing_ok=True)
+        with staged_file(path, text.encode()):
+            pass
     except OSError as error:
         raise ConfigError(f"Cannot write {path}: {error.strerror}. Check the folder and its permissions.") from None
+
+
+def spellings(path: Path) -> list[Path]:
+    """The files meant as `path`: in any letter case, with stray spaces, or with the `.txt` that Notepad adds."""
+    try:
+        files = sorted(path.parent.iterdir()) if path.parent.is_dir() else []
+        meant = [file for file in files if file.name.lower().replace(" ", "").removesuffix(".txt") == path.name]
+        # A broken link counts, so that reading it fails rather than its settings lapsing unnoticed.
+        return [file for file in meant if file.is_file() or not file.exists()]
+    except OSError as error:
+        raise ConfigError(f"Cannot look for {path}: {error.strerror}. Check the folder's permissions.") from None
 
 
 def json_values(text: str, source: str) -> Iterator[tuple[int, Any]]:

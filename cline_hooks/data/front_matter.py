@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 import attrs
 
-from .errors import WireError, closest
+from .._util.spelling import closest
+from .errors import WireError
 from .files import read_text
 
 MAX_CHARACTERS = 16_384

@@ -12,6 +12,7 @@ import attrs
 from .frozen import EMPTY, Json, freeze
 
 Role: TypeAlias = Literal["user", "assistant", "tool"]
+FinishReason: TypeAlias = Literal["stop", "tool-calls", "max-tokens", "content-filter", "aborted", "error"]
 
 
 @attrs.frozen

@@ -1,14 +1,17 @@
-"""Reading TOML as people really save it."""
+"""TOML files, and the tables in them."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from .errors import ConfigError, WireError, suggest
+from .._util.spelling import suggest
+from .errors import WireError
 from .files import read_text
+
+_RULES = 'The file takes no Markdown fence, strings need "straight quotes", and true and false are in lower case.'
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -19,34 +22,20 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise WireError(f"{path}: invalid TOML: {error}. {_mend(text, str(error))}") from None
+        raise WireError(f"{path}: invalid TOML: {error}.{_quote(text, str(error))}{_RULES}") from None
     except RecursionError:
         raise WireError(f"{path} is nested too deeply. Flatten it.") from None
 
 
-def _mend(text: str, error: str) -> str:
-    """Name what is hard to see in the line at fault. Before Python 3.14, only the message has its number."""
-    number = re.search(r"at line (\d+)", error)
-    line = text.split("\n")[int(number[1]) - 1 if number else -1]
-    if line.lstrip().startswith("```"):
-        return "Remove the Markdown fence."
-    if hidden := next((char for char in line if char != "\t" and not char.isprintable()), None):
-        return f"That line has the invisible character U+{ord(hidden):04X}. Type it again with plain spaces."
-    return 'Strings need "straight quotes", and true and false are in lower case.'
+def _quote(text: str, error: str) -> str:
+    """The line at fault, with what is invisible spelled out. Before Python 3.14, only the message has its number."""
+    if not (number := re.search(r"at line (\d+)", error)):
+        return " "
+    line = text.split("\n")[int(number[1]) - 1].expandtabs(1)[:120]
+    return f"\n  {''.join(char if char.isprintable() else f'<U+{ord(char):04X}>' for char in line)}\n"
 
 
-def spellings(path: Path) -> list[Path]:
-    """The files meant as `path`: in any letter case, with stray spaces, or with the `.txt` that Notepad adds."""
-    try:
-        files = sorted(path.parent.iterdir()) if path.parent.is_dir() else []
-        meant = [file for file in files if file.name.lower().replace(" ", "").removesuffix(".txt") == path.name]
-        # A broken link counts, so that reading it fails rather than its settings lapsing unnoticed.
-        return [file for file in meant if file.is_file() or not file.exists()]
-    except OSError as error:
-        raise ConfigError(f"Cannot look for {path}: {error.strerror}. Check the folder's permissions.") from None
-
-
-def check_keys(table: Mapping[str, Any], known: Sequence[str], where: str) -> None:
+def check_keys(table: Mapping[str, Any], known: Collection[str], where: str) -> None:
     """Raise for a key that would otherwise be ignored."""
     for key in table:
         if key not in known:

@@ -23,9 +23,3 @@ def from_wire(data: object, cls: type[T]) -> T:
     from .converter import structure
 
     return structure(data, cls)
-
-
-def camel(name: str) -> str:
-    """`tool_call_id` as `toolCallId`."""
-    first, *rest = name.split("_")
-    return first + "".join(word.title() for word in rest)

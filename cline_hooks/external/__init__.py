@@ -1,1 +1,1 @@
-"""Plugins in other processes: the sandbox, file hooks, and the export to Cline."""
+"""Only the command that exported packages run."""

@@ -8,12 +8,13 @@ from typing import Any
 
 import attrs
 
-from ..data.errors import WireError, suggest
+from .._util.spelling import camel, suggest
+from ..data.errors import WireError
 from ..data.frozen import Json, freeze
 from ..data.messages import Message
 from ..data.runs import Decision
-from ..data.tools import Tool, ToolPolicy, ToolResult
-from ..data.wire import camel, from_wire
+from ..data.wire import from_wire
+from ..tools.tool import Tool, ToolPolicy, ToolResult
 
 
 @attrs.frozen

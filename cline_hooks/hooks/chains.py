@@ -14,6 +14,7 @@ from typing import Any, ClassVar
 import anyio
 import attrs
 
+from .._util.deadlines import Clock, await_within
 from ..data.errors import FAILURES, HookError
 from ..data.messages import ToolCall
 from ..data.runs import Decision, Snapshot, Verdict
@@ -22,7 +23,6 @@ from .answers import (
     NonsenseError,
     read_answer,
 )
-from .deadlines import Clock, await_within
 from .impls import Impl, Report
 
 _Wrapper = Generator[None, Any, Any]

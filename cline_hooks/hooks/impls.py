@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import attrs
 
-from ..data.calling import source_of
+from .._util.callables import source_of
+from .._util.deadlines import OverranError
 from ..data.errors import HookError, ImmutableError, RelayedError, describe, locate, text_of
 from ..data.runs import Decision, Snapshot, Verdict
 from .answers import NonsenseError
-from .deadlines import OverranError
 
 log = logging.getLogger("cline_hooks")
 

@@ -8,9 +8,9 @@ import attrs
 
 from ..data.frozen import Json, same_json
 from ..data.messages import ToolCall
-from ..data.models import ModelRequest
 from ..data.runs import Decision, Snapshot
-from ..data.tools import Tool, ToolPolicy, ToolResult
+from ..providers.model import ModelRequest
+from ..tools.tool import Tool, ToolPolicy, ToolResult
 from .answers import (
     AfterModelResult,
     AfterToolResult,

@@ -9,7 +9,7 @@ import attrs
 
 from ..data.messages import ToolCall
 from ..data.runs import Snapshot
-from ..data.tools import Tool
+from ..tools.tool import Tool
 from .answers import AfterModelResult, AfterToolResult, BeforeModelResult, BeforeRunResult, BeforeToolResult
 from .chains import Wiring
 from .codegen import compile_hook

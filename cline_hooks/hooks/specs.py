@@ -9,10 +9,10 @@ import pluggy
 
 from ..data.events import Event
 from ..data.frozen import Json
-from ..data.messages import Message, ToolCall
-from ..data.models import FinishReason, ModelRequest
+from ..data.messages import FinishReason, Message, ToolCall
 from ..data.runs import RunResult, Snapshot
-from ..data.tools import Tool, ToolResult
+from ..providers.model import ModelRequest
+from ..tools.tool import Tool, ToolResult
 from .answers import AfterModelResult, AfterToolResult, BeforeModelResult, BeforeRunResult, BeforeToolResult
 
 PROJECT = "cline_hooks"

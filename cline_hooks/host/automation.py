@@ -12,7 +12,7 @@ import anyio
 import attrs
 from anyio.abc import TaskGroup
 
-from ..data.calling import is_async
+from .._util.callables import is_async
 from ..data.errors import ClineHooksError, describe
 from ..registry.automation import AutomationEvent
 from ..registry.lifetime import GRACE_SECONDS

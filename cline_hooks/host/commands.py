@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import attrs
 
-from ..data.calling import call, source_of
-from ..data.errors import FAILURES, ConfigError, PluginError, RelayedError, WireError, describe, locate, suggest
+from .._util.callables import call, source_of
+from .._util.spelling import suggest
+from ..data.errors import FAILURES, ConfigError, PluginError, RelayedError, WireError, describe, locate
 from ..data.wire import from_wire
 from ..registry.contributions import Command, command_name
 from ..registry.reports import PluginInfo

@@ -9,18 +9,19 @@ from typing import Any
 
 import attrs
 
+from .._util.spelling import closest
 from ..agent.safety import SafetyLimits
-from ..data.errors import ConfigError, WireError, closest
+from ..data.errors import ConfigError, WireError
 from ..data.events import Event
 from ..data.messages import Message
-from ..data.models import Model
-from ..data.tools import ApprovalRequest, Tool, ToolPolicy
 from ..data.wire import from_wire
 from ..hooks.answers import read_messages
-from ..hooks.monitoring import Monitor
+from ..hooks.monitor import Monitor
 from ..loading.terms import FILE_HOOKS
+from ..providers.model import Model
 from ..registry.manifest import is_duration
 from ..registry.reports import PluginWarning, warn
+from ..tools.tool import ApprovalRequest, Tool, ToolPolicy
 
 
 def _is_list(config: object, field: attrs.Attribute[Any], value: object) -> None:

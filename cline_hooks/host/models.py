@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 from collections.abc import Sequence
 
-from ..data.calling import call
-from ..data.errors import FAILURES, ClineHooksError, ConfigError, describe, suggest
-from ..data.models import Model
+from .._util.spelling import suggest
+from ..data.errors import ConfigError
+from ..providers.model import Model, make_model
 from ..registry.contributions import Provider
 
 
@@ -47,7 +47,7 @@ def identify(model: Model | str) -> tuple[str | None, str | None]:
 
 async def create_model(spec: str, providers: Sequence[Provider], base_url: str | None) -> Model:
     """Make the model that `"provider:model-id"` names."""
-    provider_id, model_id = identify(spec)
+    provider_id, _, model_id = spec.partition(":")
     by_name = {provider.name: provider for provider in providers}
     if provider_id not in by_name:
         raise ConfigError(
@@ -56,12 +56,4 @@ async def create_model(spec: str, providers: Sequence[Provider], base_url: str |
         )
     if base_url and provider_id not in _BUILT_IN:
         raise ConfigError(f'A base URL has no effect on the provider "{provider_id}". Set it in that plugin\'s config.')
-    try:
-        model: Model = await call(by_name[provider_id].create_model, model_id)
-    except ClineHooksError:
-        raise
-    except FAILURES as error:
-        raise ConfigError(f'The provider "{provider_id}" could not create "{model_id}": {describe(error)}') from error
-    if not callable(getattr(model, "stream", None)):
-        raise ConfigError(f'The provider "{provider_id}" must return an object with a stream(request) method.')
-    return model
+    return await make_model(provider_id, by_name[provider_id].create_model, model_id)

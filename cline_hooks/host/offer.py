@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from anyio.abc import TaskGroup
 
-from ..data.tools import Tool
 from ..registry.contributions import Command
 from ..registry.manager import PluginManager
 from ..registry.reports import PluginWarning
+from ..tools.tool import Tool
 from .config import SessionConfig
 
 

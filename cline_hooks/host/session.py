@@ -17,19 +17,19 @@ from ..agent.state import Agent, Run, as_listener, new_id
 from ..data.errors import ClineHooksError, ConfigError
 from ..data.events import Event
 from ..data.messages import Message
-from ..data.models import Model
 from ..data.runs import Decision, RunResult, Snapshot
-from ..data.tools import ToolPolicy
+from ..providers.model import Model
 from ..registry.context import PluginContext, SessionInfo
 from ..registry.contributions import Command
 from ..registry.lifetime import GRACE_SECONDS, Lifetime
 from ..registry.manager import PluginManager
 from ..registry.reports import PluginFailure, PluginInfo, PluginWarning
+from ..tools.tool import ToolPolicy
 from .commands import CommandResult, run_command
 from .config import SessionConfig, misspelt_settings
+from .loader import Lineage, Loader, PluginSet
 from .models import built_in_providers, create_model, identify
 from .offer import gather_offer
-from .plugin_set import Lineage, Loader, PluginSet
 from .sub_agents import sub_agent_config
 from .workspace import check_folder, describe_workspace
 

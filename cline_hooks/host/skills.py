@@ -7,11 +7,12 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from ..data.errors import ConfigError, suggest
+from .._util.spelling import suggest
+from ..data.errors import ConfigError
 from ..data.frozen import Json
-from ..data.tools import Tool, ToolContext
 from ..registry.contributions import Command, command_name
 from ..registry.reports import PluginInfo, PluginWarning, warn
+from ..tools.tool import Tool, ToolContext
 from .commands import CommandResult
 from .skill_files import Skill, find_skills, read_skill
 

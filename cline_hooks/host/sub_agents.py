@@ -7,7 +7,8 @@ from typing import Any
 
 import attrs
 
-from ..data.errors import ClineHooksError, ConfigError, suggest
+from .._util.spelling import suggest
+from ..data.errors import ClineHooksError, ConfigError
 from .config import SessionConfig
 from .models import identify
 

@@ -11,15 +11,15 @@ from packaging.requirements import Requirement
 
 from ..data.errors import ConfigError
 from ..data.files import read_text, write_text
-from ..loading.installed import PACKAGES, SOURCE_NOTE, Record, Store, code_sources, python_tag
-from ..loading.peeking import mentions_guard
+from ..loading.outline import mentions_guard
+from ..loading.store import PACKAGES, SOURCE_NOTE, Record, Store, code_sources, python_tag
 from ..loading.trust import is_trusted
-from .fetching import fetch
+from .downloads import fetch
 from .packages import install_packages, needed
 from .programs import Progress, redact
-from .reviewing import review
+from .review import review
 from .sources import Repository, parse_source
-from .staging import changing, staged, switch
+from .transactions import changing, staged, switch
 
 
 class Installed(NamedTuple):

@@ -8,8 +8,10 @@ from typing import Any
 
 import attrs
 
-from ..data.errors import WireError, closest, suggest
-from ..data.toml import check_keys, is_strings, read_toml, spellings
+from .._util.spelling import closest, suggest
+from ..data.errors import WireError
+from ..data.files import spellings
+from ..data.toml import check_keys, is_strings, read_toml
 from ..registry.manifest import CAPABILITIES
 
 PROJECT_FILE = "pyproject.toml"

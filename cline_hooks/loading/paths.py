@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 import attrs
 
-from ..data.errors import ConfigError, closest
+from .._util.spelling import closest
+from ..data.errors import ConfigError
 from ..registry.candidates import Origin
 from .contracts import PROJECT_FILE, read_contract
 

@@ -6,7 +6,7 @@ import functools
 import logging
 from pathlib import Path
 
-from ..data.errors import closest
+from .._util.spelling import closest
 from ..registry.candidates import Origin
 from .paths import Source, cline_dir, entries, real_path
 

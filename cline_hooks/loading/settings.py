@@ -9,9 +9,11 @@ from typing import Any
 
 import attrs
 
-from ..data.errors import WireError, fold
+from .._util.spelling import fold
+from ..data.errors import WireError
+from ..data.files import spellings
 from ..data.frozen import EMPTY, freeze
-from ..data.toml import check_keys, is_strings, read_toml, spellings
+from ..data.toml import check_keys, is_strings, read_toml
 from .paths import cline_dir, real_path
 
 SETTINGS_FILE = "plugins.toml"

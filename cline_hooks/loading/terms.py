@@ -7,11 +7,12 @@ from typing import Any
 
 import attrs
 
-from ..data.errors import PluginError, closest, fold
+from .._util.spelling import closest, fold
+from ..data.errors import PluginError
 from ..registry.candidates import Candidate
 from ..registry.reports import PluginWarning, warn
+from .outline import likely_names, might_guard
 from .paths import Source, bundled
-from .peeking import likely_names, might_guard
 from .settings import Settings
 
 FILE_HOOKS = "file-hooks"

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from ..data.errors import ConfigError, WireError
 from ..data.files import parse_json, read_text, write_text
-from .installed import Store, workspace_key
 from .paths import WORKSPACE_PLUGINS, data_dir, entries, workspace_sources
 from .scripts import workspace_scripts
 from .settings import workspace_settings_file
+from .store import Store, workspace_key
 
 FORMAT_VERSION = 1
 

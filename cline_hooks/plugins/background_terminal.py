@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 import signal
 import subprocess
@@ -14,6 +13,7 @@ import attrs
 from anyio.abc import Process
 
 from cline_hooks import ClineHooksError, Manifest, PluginApi, PluginContext, ToolContext, create_tool
+from cline_hooks._util import processes
 
 _KEPT_BYTES = 48_000
 _MOST_RUNNING = 16
@@ -23,15 +23,13 @@ _MOST_LINES = 200
 @attrs.define
 class _Job:
     process: Process
-    output: bytearray = attrs.Factory(bytearray)
+    output: processes.Tail = attrs.Factory(lambda: processes.Tail(_KEPT_BYTES))
     ended: anyio.Event = attrs.Factory(anyio.Event)
-    was_cut: bool = False
     was_stopped: bool = False
 
     def signal(self, number: int) -> None:
         if not self.ended.is_set():
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, number)
+            processes.signal_group(self.process.pid, number)
 
 
 class BackgroundTerminal:
@@ -58,16 +56,11 @@ class BackgroundTerminal:
             raise ValueError("This session has no workspace. Give it a cwd.")
         if sum(not job.ended.is_set() for job in self._jobs.values()) >= _MOST_RUNNING:
             raise ValueError(f"{_MOST_RUNNING} jobs are running. Stop one first.")
-        with anyio.CancelScope(shield=True):  # A process that has started must get its watcher.
-            process = await anyio.open_process(
-                command,
-                stdin=subprocess.DEVNULL,
-                stderr=subprocess.STDOUT,
-                cwd=context.workspace_root,
-                start_new_session=True,
-            )
-            self._jobs[job_id := f"job-{len(self._jobs) + 1}"] = _Job(process)
-            self._ctx.start_task(self._watch, job_id)
+        process = await processes.start(
+            command, context.workspace_root, stdin=subprocess.DEVNULL, stderr=subprocess.STDOUT
+        )
+        self._jobs[job_id := f"job-{len(self._jobs) + 1}"] = _Job(process)
+        self._ctx.start_task(self._watch, job_id)
         return {"job_id": job_id}
 
     async def get_background_command(self, job_id: str, tail_lines: int = 40) -> dict[str, Any]:
@@ -78,9 +71,9 @@ class BackgroundTerminal:
             tail_lines: How many lines, up to 200.
         """
         job = self._find(job_id)
-        text = job.output.decode(errors="replace")
+        text = job.output.text
         # Half a word at either end could be half a secret, which no redactor would know.
-        if job.was_cut:
+        if job.output.overflowed:
             text = re.split(r"[\r\n]" if len(text.splitlines()) > 1 else r"\s|$", text, maxsplit=1)[-1]
         if not job.ended.is_set() and not text[-1:].isspace():
             text = text.removesuffix(text.split()[-1]) if text.strip() else text
@@ -112,9 +105,7 @@ class BackgroundTerminal:
         assert job.process.stdout is not None
         try:
             async for data in job.process.stdout:
-                job.output += data
-                job.was_cut |= len(job.output) > _KEPT_BYTES
-                del job.output[:-_KEPT_BYTES]
+                job.output.write(data)
             await job.process.wait()
         finally:
             job.signal(signal.SIGKILL)

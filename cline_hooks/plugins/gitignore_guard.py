@@ -6,25 +6,24 @@ A shell can reach any file. A command that names an ignored file is refused too,
 from __future__ import annotations
 
 import collections
+import itertools
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import anyio
 
 from cline_hooks import AfterToolResult, Manifest, PluginApi, PluginContext, Skip, ToolCall, ToolResult, hookimpl
+from cline_hooks._util import shell
 
 _HIT = re.compile(r"(.+?):\d+:")
-_WORD = re.compile(r"""[^\s"'`;&|<>()=]+""")
-_QUOTED = re.compile(r""""([^"]*)"|'([^']*)'|((?:\\ |[^\s"';&|<>])+)""")
-_CD = re.compile(r"""\b(?:cd|pushd)\s+("[^"]*"|'[^']*'|[^\s;&|)]+)""")
-# Commit messages and the like only mention a file. A substitution in one may still read it.
-_MESSAGE = re.compile(r"""\s(?:-a?m|--message|--title|--body)[ =]?(?:'[^']*'|"(?:\\.|(?!\$\()[^"`\\])*+")""")
-_HEREDOC = re.compile(
-    r"""(\b(?:cat|git commit) [^\n<]{0,200}<<-? ?["']?(\w+)["']?[^\n|]{0,200})\n(?ms:.*?(?:^\t*\2$|\Z))"""
-)
+# In an argument that is itself code, such as open('.env'), or an option such as --file=.env.
+_FRAGMENT = re.compile(r"""[^\s"'`;&|<>()=]+""")
+# Commit messages and the like only mention a file.
+_MESSAGE_OPTIONS = ("-m", "-am", "--message", "--title", "--body")
+_MAX_DEPTH = 4
 
 
 class GitignoreGuard:
@@ -73,15 +72,12 @@ class GitignoreGuard:
 
     def _files_in(self, command: str, cwd: Path) -> Iterable[str]:
         """The existing files that a command names, from any folder that it enters."""
-        command = _MESSAGE.sub(" ", _HEREDOC.sub(r"\1", command))
-        folders = [cwd]
-        for name in _CD.findall(command):
-            folders += [
-                folder / name.strip("\"'")
-                for folder in dict.fromkeys([cwd, folders[-1]])
-                if os.path.isdir(self._root / folder / name.strip("\"'"))  # noqa: PTH112
-            ]
-        words = {*_WORD.findall(command), *("".join(parts).replace("\\ ", " ") for parts in _QUOTED.findall(command))}
+        folders, words = [cwd], set[str]()
+        for arguments in _arguments(shell.parse(command)):
+            words.update(arguments, *map(_FRAGMENT.findall, arguments))
+            for name in (name for word, name in itertools.pairwise(arguments) if word in ("cd", "pushd")):
+                entered = (folder / name for folder in dict.fromkeys([cwd, folders[-1]]))
+                folders += [folder for folder in entered if os.path.isdir(self._root / folder)]  # noqa: PTH112
         for path in {folder / word.removeprefix("@") for folder in set(folders) for word in words}:
             # Programs in an ignored folder, such as .venv/bin/pytest, are there to be run.
             if os.path.isfile(file := self._root / path) and not (  # noqa: PTH113
@@ -117,6 +113,23 @@ class GitignoreGuard:
                 raise RuntimeError(f"git check-ignore failed: {done.stderr.decode(errors='replace').strip()}")
             ignored.update(*(asked[path] for path in done.stdout.split(b"\0") if path))
         return ignored
+
+
+def _arguments(commands: list[shell.Command], depth: int = 0) -> Iterator[list[str]]:
+    """The words of each command that may name a file, and of any command line inside them, as after `sh -c`."""
+    for command in commands:
+        for subshell in command.subshells:
+            yield from _arguments(subshell, depth)
+        words = [
+            word
+            for before, word in itertools.pairwise(["", *command.words])
+            if not (before in _MESSAGE_OPTIONS or word.partition("=")[0] in _MESSAGE_OPTIONS)
+        ]
+        only_text = not command.is_piped and ("cat" in words[:1] or "commit" in words)
+        yield (words := [*words, *command.files, *([] if only_text else command.heredocs)])
+        for word in words:
+            if depth < _MAX_DEPTH and not _FRAGMENT.fullmatch(word):
+                yield from _arguments(shell.parse(word), depth + 1)
 
 
 plugin = GitignoreGuard

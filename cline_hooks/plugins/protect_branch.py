@@ -11,7 +11,6 @@ import fnmatch
 import os
 import re
 import shlex
-from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ import anyio
 import attrs
 
 from cline_hooks import Manifest, PluginApi, PluginContext, Skip, ToolCall, hookimpl
+from cline_hooks._util import shell
 
 _SHELLS = {"sh", "bash", "zsh", "dash", "ksh", "fish"}
 _ONLY_TEXT = {"echo", "printf", "grep", "rg", "man", "cat", "which"}
@@ -29,8 +29,6 @@ _MOVES_HEAD = re.compile(
     r"checkout (?!(.* )?-- )|(switch|clone|worktree|stash branch) |symbolic-ref .*HEAD \S|rebase( -\S+)*( [^-]\S*){2}"
     r"|branch (.* )?(-[mMu]|--move|--set-up)|config .*\b(push|remote|branch)\."
 )
-_QUOTED_PIECE = re.compile(r"\\.|\$\(|[\w /-]+|.|", re.DOTALL)
-_PIECE = re.compile(r"""\\.|\$\(|'[^']*'|<<-?[ \t]*[^\s;&|<>()]+|\d*[<>]+[&|]?|[\w./-]+|.|""", re.DOTALL)
 _CURRENT_BRANCH = re.compile(r"\$\(git (branch --show-current|rev-parse --abbrev-ref HEAD)\)")
 _MAX_DEPTH = 8
 
@@ -58,14 +56,15 @@ class _Reader:
     async def read(self, line: str, depth: int = 0) -> None:
         if depth > _MAX_DEPTH:
             raise _RefusedError("the command is nested too deeply to check")
-        outer: list[Path] = []
-        for words in _commands(_CURRENT_BRANCH.sub("HEAD", line)):
-            if words == "(":
-                outer.append(self.cwd)
-            elif isinstance(words, str):
-                self.cwd = outer.pop()  # A subshell's `cd` ends with it.
-            else:
-                await self._run(words, line, depth)
+        await self._follow(shell.parse(_CURRENT_BRANCH.sub("HEAD", line)), line, depth)
+
+    async def _follow(self, commands: list[shell.Command], line: str, depth: int) -> None:
+        for command in commands:
+            for subshell in command.subshells:
+                cwd = self.cwd
+                await self._follow(subshell, line, depth)
+                self.cwd = cwd  # A subshell's `cd` ends with it.
+            await self._run(command.words, line, depth)
 
     async def _run(self, words: list[str], line: str, depth: int) -> None:
         """Whatever wraps it (`env`, `sudo`, `xargs`, `if`...), the first program that we know decides."""
@@ -154,49 +153,6 @@ class _Reader:
             self.unsure = f"the folder {name} is not known"
             return self.cwd
         return folder
-
-
-def _commands(text: str, at: int = 0, closer: str = "", quoted: bool = False) -> Generator[list[str] | str, None, int]:
-    """The words of each command, without redirections. A subshell comes between "(" and ")", and leaves a `$`."""
-    words: list[str] = []
-    heredocs: list[str] = []
-    word: str | None = None
-    redirected = False
-    while match := (_QUOTED_PIECE if quoted else _PIECE).match(text, at):
-        piece, at = match[0], match.end()
-        if piece == "$(" or (piece == "`" != closer) or (piece == "(" and not quoted):
-            yield "("
-            at = yield from _commands(text, at, "`" if piece == "`" else ")")
-            yield ")"
-            word = f"{word or ''}$"
-        elif piece == '"':
-            word, quoted = word or "", not quoted
-        elif piece.startswith("\\"):
-            word = word if piece == "\\\n" else (word or "") + piece[1:]
-        elif piece == "#" and word is None and not quoted:
-            at = end if (end := text.find("\n", at)) >= 0 else len(text)
-        elif piece and (quoted or not re.match(r"[\s;&|)`]|\d*[<>]", piece)):
-            word = (word or "") + (piece if quoted else piece.strip("'"))
-        else:
-            if word is not None:
-                words += [] if redirected else [word]
-                word, redirected = None, False
-            if re.match(r"<<[^<]", piece):
-                heredocs.append(piece[2:].removeprefix("-").strip())
-            elif re.match(r"\d*[<>]", piece):
-                redirected = True
-            elif piece not in (" ", "\t", "\r"):
-                yield words
-                words = []
-                if piece in ("", closer):
-                    break
-            while piece == "\n" and heredocs:
-                marker = re.sub(r"""["'\\]""", "", written := heredocs.pop(0))
-                last = re.compile(rf"^\t*{re.escape(marker)}$", re.MULTILINE).search(text, at)
-                body, at = (text[at : last.start()], last.end()) if last else (text[at:], len(text))
-                if marker == written:  # Without quotes, the shell runs the substitutions in it.
-                    yield from _commands(body.replace('"', " "), quoted=True)
-    return at
 
 
 def _mentions_push(line: str) -> bool:

@@ -19,9 +19,9 @@ from anyio.lowlevel import RunVar
 from ..data.errors import ConfigError, ModelError, WireError, describe
 from ..data.files import parse_json
 from ..data.frozen import EMPTY, Json, as_text, freeze
-from ..data.messages import ImagePart, Message, Part, ReasoningPart, TextPart, ToolCall
-from ..data.models import Chunk, Finish, FinishReason, ModelRequest
+from ..data.messages import FinishReason, ImagePart, Message, Part, ReasoningPart, TextPart, ToolCall
 from ..data.runs import Usage
+from .model import Chunk, Finish, ModelRequest
 
 if TYPE_CHECKING:
     from anthropic import AsyncAnthropic

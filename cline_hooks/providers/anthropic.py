@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ..data.frozen import Json, as_text
-from ..data.messages import ImagePart, Part, ReasoningPart, TextPart, ToolCall, ToolResultPart
-from ..data.models import Chunk, FinishReason, ModelRequest, ReasoningDelta, TextDelta
+from ..data.messages import FinishReason, ImagePart, Part, ReasoningPart, TextPart, ToolCall, ToolResultPart
 from ..data.runs import Usage
 from ._hosted import HostedModel, PartialCall, Reply, image_url, input_object, turns
+from .model import Chunk, ModelRequest, ReasoningDelta, TextDelta
 
 if TYPE_CHECKING:
     from anthropic import AsyncAnthropic

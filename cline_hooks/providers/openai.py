@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ..data.frozen import Json, as_text
-from ..data.messages import ImagePart, Part, ReasoningPart, TextPart, ToolCall, ToolResultPart
-from ..data.models import Chunk, FinishReason, ModelRequest, ReasoningDelta, TextDelta
+from ..data.messages import FinishReason, ImagePart, Part, ReasoningPart, TextPart, ToolCall, ToolResultPart
 from ..data.runs import Usage
-from ..data.tools import Tool
+from ..tools.tool import Tool
 from ._hosted import HostedModel, PartialCall, Reply, image_url, input_object, turns
+from .model import Chunk, ModelRequest, ReasoningDelta, TextDelta
 
 if TYPE_CHECKING:
     from httpx2 import Response

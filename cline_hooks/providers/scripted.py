@@ -12,11 +12,11 @@ import attrs
 from ..data.errors import ModelError, WireError
 from ..data.files import json_values, read_text
 from ..data.frozen import EMPTY, Json, freeze
-from ..data.messages import ToolCall
-from ..data.models import Chunk, Finish, FinishReason, ModelRequest, ReasoningDelta, TextDelta
+from ..data.messages import FinishReason, ToolCall
 from ..data.runs import Usage
-from ..data.tools import ToolResult
 from ..data.wire import from_wire
+from ..tools.tool import ToolResult
+from .model import Chunk, Finish, ModelRequest, ReasoningDelta, TextDelta
 
 NO_OUTPUT: Any = object()  # None will not do: a tool may return null.
 _EXAMPLE = '{"text": "...", "toolCalls": [{"name": "...", "input": {}}]}'

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ..data.errors import CapabilityError, ConfigError, PluginError, RegistryFrozenError
-from ..data.tools import Tool
+from ..tools.tool import Tool
 from .contributions import (
     NOTHING,
     AutomationEventType,

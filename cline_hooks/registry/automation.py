@@ -9,7 +9,8 @@ from typing import Any, Protocol
 
 import attrs
 
-from ..data.errors import PluginError, WireError, suggest
+from .._util.spelling import suggest
+from ..data.errors import PluginError, WireError
 from ..data.frozen import EMPTY, Json, freeze
 from ..data.wire import from_wire
 from .contributions import AutomationEventType

@@ -11,7 +11,7 @@ import attrs
 
 from ..data.errors import ClineHooksError, ConfigError
 from ..data.frozen import EMPTY
-from ..data.typed_tools import structure_settings
+from ..tools.functions import structure_settings
 from .automation import PluginAutomation
 from .contributions import AutomationEventType
 from .lifetime import Lifetime

@@ -10,8 +10,8 @@ import attrs
 
 from ..data.frozen import EMPTY, Json, freeze
 from ..data.messages import Message
-from ..data.object_schema import ObjectSchema
-from ..data.tools import Tool
+from ..tools.tool import Tool
+from ..tools.validator import ObjectSchema
 
 
 def command_name(name: str) -> str:

@@ -12,8 +12,9 @@ from typing import Any
 import attrs
 import pluggy
 
-from ..data.calling import source_of
-from ..data.errors import PluginError, closest, fold, suggest
+from .._util.callables import source_of
+from .._util.spelling import closest, fold, suggest
+from ..data.errors import PluginError
 from ..hooks import specs
 from ..hooks.impls import Shape
 from .candidates import Candidate

@@ -9,7 +9,7 @@ from typing import Any
 import anyio
 from anyio.abc import TaskGroup
 
-from ..data.calling import call
+from .._util.callables import call
 from ..data.errors import FAILURES, PluginError, describe
 
 GRACE_SECONDS = 5

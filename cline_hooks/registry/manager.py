@@ -8,24 +8,25 @@ from typing import Any, Literal, Self, TypeAlias
 
 from anyio.abc import TaskGroup
 
-from ..data.errors import FAILURES, ClineHooksError, ManifestError, PluginError, closest, describe, locate
+from .._util.deadlines import OverranError, call_within
+from .._util.spelling import closest
+from ..data.errors import FAILURES, ClineHooksError, ManifestError, PluginError, describe, locate
 from ..data.events import Event
 from ..data.frozen import freeze
 from ..data.messages import Message
 from ..data.runs import Decision, Snapshot
-from ..data.tools import Tool
-from ..hooks.deadlines import OverranError, call_within
 from ..hooks.impls import Impl, Report
-from ..hooks.monitoring import Monitor, monitored, shield, timing
+from ..hooks.monitor import Monitor, monitored, shield, timing
 from ..hooks.relay import Hooks, compile_hooks
+from ..tools.tool import Tool
 from .api import Owners, PluginApi, Staging
 from .candidates import Candidate, resolve
 from .context import PluginContext, context_for
 from .contributions import NOTHING, Contributions, Provider, merge
 from .lifetime import Lifetime, close_task_group, open_task_group
-from .ordering import call_order, new_pluggy_manager, sort_plugins
+from .order import call_order, new_pluggy_manager, sort_plugins
 from .reports import PluginFailure, PluginInfo, PluginWarning, log, warn
-from .shaping import Shaper
+from .shaper import Shaper
 from .validation import Valid, validate
 
 Phase: TypeAlias = Literal["new", "resolve", "validate", "setup", "activate", "active", "failed", "closed"]

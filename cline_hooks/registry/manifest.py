@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import attrs
 
-from ..data.errors import suggest
+from .._util.spelling import suggest
 
 CAPABILITIES = (
     "hooks",

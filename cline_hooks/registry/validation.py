@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 import pluggy
 
-from ..data.calling import source_of
+from .._util.callables import source_of
 from ..data.errors import CapabilityError, ManifestError, PluginError, WireError
 from ..data.wire import from_wire
 from ..hooks.impls import Impl, Shape

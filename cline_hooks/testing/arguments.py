@@ -6,16 +6,17 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from ..data.errors import ConfigError, ModelError, suggest
+from .._util.spelling import suggest
+from ..data.errors import ConfigError, ModelError
 from ..data.events import Event
 from ..data.frozen import Json
 from ..data.messages import Message, ToolCall, ToolResultPart
-from ..data.models import ModelRequest
 from ..data.runs import Decision, RunResult, Snapshot, Usage
-from ..data.tools import Tool, ToolResult
 from ..data.wire import from_wire
 from ..hooks.answers import read_messages
 from ..hooks.specs import PARAMETERS, TOOL_HOOKS
+from ..providers.model import ModelRequest
+from ..tools.tool import Tool, ToolResult
 
 _SHORTHANDS = {"before_model": ("tools",), "after_model": ("text",), "after_tool": ("output", "is_error")}
 

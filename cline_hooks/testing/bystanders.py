@@ -8,10 +8,10 @@ from typing import Any, Literal, NamedTuple, NoReturn
 import anyio.lowlevel
 
 from ..data.frozen import Json, as_text
-from ..data.tools import Tool, ToolResult
 from ..hooks.answers import AfterToolResult, BeforeToolResult, Skip
 from ..hooks.specs import hookimpl
 from ..registry.manifest import Manifest
+from ..tools.tool import Tool, ToolResult
 
 
 class Act(NamedTuple):

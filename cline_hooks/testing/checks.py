@@ -164,7 +164,7 @@ def check_invariant(
         if isinstance(script, Iterable | os.PathLike):
             breaks(turns := closed_script(script))
         else:
-            from .generating import find_script, strings_in  # Needs the extra.
+            from .counterexamples import find_script, strings_in  # Needs the extra.
 
             wanted = [phrases] if isinstance(phrases, str) else list(phrases)
             turns = find_script(search, script, wanted or list(strings_in(invariant)), breaks, examples, seed)

@@ -11,13 +11,12 @@ from typing import Any, Self, TypeVar
 
 import attrs
 
+from .._util.spelling import suggest
 from ..agent.calls import host_policy
-from ..agent.execution import run_tool
-from ..data.errors import ClineHooksError, ConfigError, suggest
+from ..data.errors import ClineHooksError, ConfigError
 from ..data.events import Event
 from ..data.frozen import freeze
 from ..data.messages import Message
-from ..data.tools import Tool, ToolContext, ToolResult
 from ..host.commands import CommandResult
 from ..host.config import SessionConfig
 from ..host.core import ClineCore
@@ -26,6 +25,8 @@ from ..loading.recipes import recipes_for
 from ..providers.scripted import Script
 from ..registry.context import PluginContext
 from ..registry.contributions import Contributions, merge
+from ..tools.execution import run_tool
+from ..tools.tool import Tool, ToolContext, ToolResult
 from .arguments import hook_arguments
 from .side_loop import SideLoop
 from .stand_ins import stand_in_tool

@@ -11,10 +11,10 @@ from typing import Any, Self, TypeAlias
 import attrs
 
 from ..data.errors import ConfigError
-from ..loading.importing import Importer
+from ..loading.importer import Importer
 from ..loading.recipes import recipes_for
 from ..registry.manifest import Manifest
-from ..registry.ordering import constraints, new_pluggy_manager, sort_plugins
+from ..registry.order import constraints, new_pluggy_manager, sort_plugins
 from ..registry.validation import validate
 
 Order: TypeAlias = tuple[int, ...]

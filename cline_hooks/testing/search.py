@@ -13,7 +13,6 @@ import anyio
 import attrs
 
 from ..data.errors import ConfigError, PluginError
-from ..data.tools import Tool
 from ..hooks.relay import impls_of
 from ..host.session import agent_of, plugin_set_of
 from ..host.workspace import describe_workspace
@@ -23,6 +22,7 @@ from ..providers.scripted import Turn
 from ..registry.context import PluginContext
 from ..registry.manifest import Manifest
 from ..registry.reports import quietly
+from ..tools.tool import Tool
 from .harness import AsyncHarness
 from .orders import Constraints, Order
 from .side_loop import SideLoop

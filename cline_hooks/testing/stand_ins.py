@@ -6,9 +6,9 @@ import functools
 
 import attrs
 
-from ..data.tools import Tool, ToolContext
 from ..registry.api import PluginApi, Staging
 from ..registry.context import PluginContext
+from ..tools.tool import Tool, ToolContext
 
 
 async def _do_nothing(input: object, context: ToolContext) -> str:

@@ -21,15 +21,15 @@ except ModuleNotFoundError as error:
 
 import attrs
 
-from ..data.errors import suggest
+from .._util.spelling import camel, suggest
 from ..data.frozen import Json, thaw
 from ..data.messages import ImagePart, Message, ReasoningPart, TextPart, ToolCall, ToolResultPart
-from ..data.tools import Tool, ToolPolicy, ToolResult, failure
-from ..data.wire import camel, to_wire
+from ..data.wire import to_wire
 from ..hooks.answers import Skip, Stop
 from ..hooks.chains import SteeringChain
 from ..hooks.kinds import CHAINS
 from ..registry.manifest import CAPABILITIES, Manifest
+from ..tools.tool import Tool, ToolPolicy, ToolResult, failure
 from . import bystanders as acts
 from .orders import Constraints
 

@@ -10,12 +10,12 @@ import attrs
 
 from ..data.events import Event
 from ..data.messages import ToolCall
-from ..data.models import Chunk, ModelRequest
 from ..data.runs import RunResult, RunStatus
-from ..data.tools import ToolResult
 from ..data.wire import to_wire
+from ..providers.model import Chunk, ModelRequest
 from ..providers.scripted import Script, ScriptedModel, Turn, read_turns
 from ..registry.validation import ANY_PROVIDER
+from ..tools.tool import ToolResult
 
 
 @attrs.frozen

@@ -1,7 +1,7 @@
 import importlib.metadata
 import os
 
-from cline_hooks.external.sandbox import Sandboxed
+from cline_hooks.sandbox.sandboxed import Sandboxed
 from tests.install.making import wheel
 from tests.support import write
 

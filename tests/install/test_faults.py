@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from cline_hooks.loading.importing import Importer
-from cline_hooks.loading.installed import Store, installed_sources
+from cline_hooks.loading.importer import Importer
+from cline_hooks.loading.store import Store, installed_sources
 from cline_hooks.loading.trust import fingerprint, grant_trust, untrusted_changes
 from tests.cli.shell import COMMAND, wait_until
 from tests.install.making import code, fired, plugin, project, wheel

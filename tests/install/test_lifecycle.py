@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cline_hooks.loading.installed import Store, installed_sources
+from cline_hooks.loading.store import Store, installed_sources
 from tests.install.making import code, fired, plugin, project, wheel
 from tests.support import git, write
 

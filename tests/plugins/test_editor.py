@@ -3,7 +3,7 @@ import os
 import pytest
 
 from cline_hooks import ClineHooksError, ToolContext
-from cline_hooks.plugins.workspace_tools.editing import editor
+from cline_hooks.plugins.workspace_tools.edits import editor
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ import anyio
 from anyio.abc import TaskGroup
 
 from ...data.errors import ConfigError
-from ...data.tools import Tool
 from ...registry.reports import PluginInfo, PluginWarning, warn
+from ...tools.tool import Tool
 from .settings import read_settings
 
 

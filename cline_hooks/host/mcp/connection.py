@@ -9,9 +9,10 @@ import anyio
 import mcp
 from anyio.abc import TaskGroup
 
+from ..._util.processes import Tail
 from ...data.errors import ClineHooksError, describe
 from ...data.frozen import Json
-from ...data.tools import ToolContext
+from ...tools.tool import ToolContext
 from .settings import Local, Remote
 from .transports import open_transport
 
@@ -34,7 +35,7 @@ class Connection:
         self.problem: str | None = None
         self.settled = anyio.Event()
         self._settings = settings
-        self._stderr = bytearray()
+        self._stderr = Tail(65536)
         self._client: mcp.Client | None = None
         self._scope = anyio.CancelScope()
         self._ended = anyio.Event()
@@ -58,7 +59,7 @@ class Connection:
     def give_up(self, reason: str, mend: str) -> None:
         """Start to shut the server down, and word the `problem`."""
         self._scope.cancel()
-        lines = self.mask(self._stderr.decode(errors="replace")).strip().splitlines()
+        lines = self.mask(self._stderr.text).strip().splitlines()
         last_words = f" It last printed {lines[-1][-_MAX_QUOTED_CHARS:]!r}." if lines else ""
         self.problem = f'MCP server "{self.name}" is unavailable: {reason.rstrip(".")}.{last_words} {mend}'
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import attrs
 
-from ...data.errors import ConfigError, suggest
+from ..._util.spelling import suggest
+from ...data.errors import ConfigError
 from ...data.frozen import EMPTY, Json
+from ...data.toml import check_keys
 from ...registry.contributions import McpServer
 
 _TRANSPORT_KEYS = {
@@ -57,7 +58,7 @@ def read_settings(server: McpServer, plugin_path: Path | None) -> Local | Remote
     kind = server.transport.get("type")
     if not isinstance(kind, str) or kind not in _TRANSPORT_KEYS:
         raise ConfigError(f'its transport needs a known "type". {suggest(kind, _TRANSPORT_KEYS)}')
-    _check_keys(server.transport, _TRANSPORT_KEYS[kind], f"its {kind} transport")
+    check_keys(server.transport, _TRANSPORT_KEYS[kind], f"its {kind} transport")
     if kind == "stdio":
         return _local(server.transport, server.env, plugin_path or Path.cwd())
     if server.env:
@@ -108,7 +109,7 @@ def _variable(name: str, entry: Json) -> str | None:
         return entry
     if not isinstance(entry, dict):
         raise ConfigError(f'env "{name}" must be a string, or a dict such as {{"fromEnv": "{name}"}}.')
-    _check_keys(entry, _VARIABLE_KEYS, f'env "{name}"')
+    check_keys(entry, _VARIABLE_KEYS, f'env "{name}"')
     for key, expected in _VARIABLE_KEYS.items():
         if key in entry and not isinstance(entry[key], expected):
             raise ConfigError(f'the "{key}" of env "{name}" must be a {expected.__name__}.')
@@ -117,9 +118,3 @@ def _variable(name: str, entry: Json) -> str | None:
     if not value and entry.get("required"):
         raise ConfigError(f"it requires the environment variable {source}. Set it, and start a new session.")
     return value
-
-
-def _check_keys(given: Json, known: Collection[str], owner: str) -> None:
-    for key in given:
-        if key not in known:
-            raise ConfigError(f'{owner} has the unknown key "{key}". {suggest(key, known)}')

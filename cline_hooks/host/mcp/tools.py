@@ -9,7 +9,7 @@ from mcp import types
 
 from ...data.errors import ConfigError
 from ...data.frozen import Json, as_text
-from ...data.tools import Tool, ToolContext, ToolResult, failure
+from ...tools.tool import Tool, ToolContext, ToolResult, failure
 from .connection import Connection
 
 

@@ -14,13 +14,12 @@ from mcp.client import Transport
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
+from ..._util.processes import Tail, pump
 from .settings import Local, Remote
-
-_TAIL_BYTES = 65536
 
 
 @contextlib.asynccontextmanager
-async def open_transport(settings: Local | Remote, stderr: bytearray) -> AsyncIterator[Transport]:
+async def open_transport(settings: Local | Remote, stderr: Tail) -> AsyncIterator[Transport]:
     """A transport for `mcp.Client`. The end of a child's standard error collects in `stderr`.
 
     HTTP has no timeouts here: connecting and each call have their own deadlines, and a quiet stream is no fault.
@@ -32,7 +31,7 @@ async def open_transport(settings: Local | Remote, stderr: bytearray) -> AsyncIt
             reading, writing = os.pipe()
             with os.fdopen(reading, "rb"), os.fdopen(writing, "w") as errlog:
                 async with anyio.create_task_group() as group:
-                    group.start_soon(_keep_tail, reading, stderr)
+                    group.start_soon(pump, reading, stderr.write)
                     yield stdio_client(parameters, errlog)
                     group.cancel_scope.cancel()
         case Remote(url, headers, sse=True):
@@ -40,10 +39,3 @@ async def open_transport(settings: Local | Remote, stderr: bytearray) -> AsyncIt
         case Remote(url, headers):
             async with httpx2.AsyncClient(headers=headers, timeout=None) as http:
                 yield streamable_http_client(url, http_client=http, keep_open_on_network_error=True)
-
-
-async def _keep_tail(pipe: int, tail: bytearray) -> None:
-    while True:
-        await anyio.wait_readable(pipe)
-        tail += os.read(pipe, _TAIL_BYTES)
-        del tail[:-_TAIL_BYTES]

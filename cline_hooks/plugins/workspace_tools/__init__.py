@@ -9,9 +9,9 @@ from typing import Any
 from cline_hooks import ConfigError, Manifest, PluginApi, PluginContext, create_tool
 
 from .commands import Shell
-from .editing import editor
-from .reading import read_files
-from .searching import Searcher
+from .edits import editor
+from .reader import read_files
+from .searcher import Searcher
 
 name = "workspace-tools"
 manifest = Manifest(capabilities=["tools"])

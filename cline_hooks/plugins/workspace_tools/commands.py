@@ -8,10 +8,10 @@ from pathlib import Path
 import anyio
 
 from cline_hooks import ToolContext
+from cline_hooks._util import processes
 
-from . import processes
 from .output import Excerpt, Outcome, outcome
-from .workspace import Refusal, root_of
+from .workspace import root_of
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ class Shell:
         output = Excerpt()
         try:
             limit = anyio.move_on_after(self.timeout)
-            status = await processes.run(["/bin/sh", "-c", command], root, output.write, limit)
-        except Refusal as refusal:
-            return outcome(command, error=str(refusal))
+            status = await processes.run(["/bin/sh", "-c", command], root, limit, output.write)
+        except (OSError, ValueError) as error:
+            return outcome(command, error=f"Could not start: {error}.")
         return outcome(command, output.text(), self._problem(status))
 
     def _problem(self, status: int | None) -> str | None:

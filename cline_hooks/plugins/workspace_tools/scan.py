@@ -1,14 +1,12 @@
-"""Scanning text files. Run as a script, it prints the lines below the current folder that match a pattern.
+"""Scanning text files. In a process of its own, it prints the lines below the current folder that match a pattern.
 
-`re` holds the GIL and cannot be interrupted, so a search needs a process that can be killed. This file imports only
-the standard library, for that process to start quickly.
+`re` holds the GIL and cannot be interrupted, so a search needs a process that can be killed. This file needs no
+third-party library, so that the process starts quickly.
 """
 
 from __future__ import annotations
 
-import codecs
 import itertools
-import json
 import os
 import re
 import signal
@@ -17,26 +15,18 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-BOM = "\ufeff"
+from cline_hooks._util.marks import BOM, marked_encoding
+
 MAX_FILE_BYTES = 16 * 1024 * 1024
 
 _SAMPLE_BYTES = 8192
-# These codecs read the mark as a character and write it back, so an edit keeps both the mark and the byte order.
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
 
 
 def encoding_of(path: Path) -> str | None:
     """What a file's byte order mark announces, else UTF-8; or `None` if the file is binary."""
     with path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES)
-    unmarked = None if b"\0" in sample else "utf-8"
-    return next((encoding for mark, encoding in _MARKS.items() if sample.startswith(mark)), unmarked)
+    return marked_encoding(sample) or (None if b"\0" in sample else "utf-8")
 
 
 def _git(folder: Path, *args: str) -> bytes | None:
@@ -103,7 +93,3 @@ def main(folder: str, query: str, width: int, lifetime: float) -> None:
         # Flushed, so that a timeout loses nothing that was found.
         sys.stdout.buffer.write(f"{line[:width]}\n".encode(errors="replace"))
         sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    main(**json.loads(sys.argv[1]))

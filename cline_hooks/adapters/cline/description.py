@@ -1,0 +1,74 @@
+"""Tries plugins out, refuses what cannot work inside Cline, and describes the rest for the shim."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from ...data.errors import ConfigError
+from ...hooks.relay import impls_of
+from ...loading.importer import Importer
+from ...loading.paths import Source
+from ...registry.context import PluginContext, SessionInfo, WorkspaceInfo
+from ...registry.manager import PluginManager
+from ...registry.reports import PluginInfo
+from ...registry.validation import ANY_PROVIDER
+from .guest import definition
+from .inputs import CLINE_TOOLS
+
+_CAPABILITIES = ("hooks", "tools", "commands", "rules", "messageBuilders")
+
+
+async def describe_plugins(sources: Sequence[Source]) -> dict[str, Any]:
+    """What the shim registers for these plugins. Their `setup` runs, as a dry run."""
+    context = PluginContext(
+        session=SessionInfo("export", ANY_PROVIDER), workspace_info=WorkspaceInfo(Path.cwd()), dry_run=True
+    )
+    with contextlib.closing(Importer()) as importer:
+        async with PluginManager(map(importer.load, sources), context) as manager:
+            plugins, made, impls = manager.plugins, manager.contributions, impls_of(manager.hook)
+
+    tools = {tool.name for tool in made.tools}
+    if problems := [f'  Plugin "{each.name}": {problem}' for each in plugins for problem in _obstacles(each, tools)]:
+        raise ConfigError("\n".join(["This cannot work inside Cline. Remove it, or leave the plugin out.", *problems]))
+
+    hooks = {
+        hook: sorted({name for impl in chain for name in (*impl.shape.positional, *impl.shape.keywords)})
+        for hook, chain in impls.items()
+        if chain
+    }
+    if any(tool.needs_approval for tool in made.tools):
+        hooks.setdefault("before_tool", [])  # Only a hook can have Cline ask.
+    declared = {capability for plugin in plugins for capability in plugin.manifest.capabilities}
+    return {
+        "names": [plugin.name for plugin in plugins],
+        # The shim itself needs hooks, to make the failures of all the rest count.
+        "capabilities": [name for name in _CAPABILITIES if name in declared or name == "hooks"],
+        "hooks": hooks,
+        "tools": [definition(tool) | {"seconds": _seconds(tool.timeout)} for tool in made.tools],
+        "commands": [{"name": command.name, "description": command.description} for command in made.commands],
+    }
+
+
+def _seconds(timeout: float | None) -> float:
+    """Cline has no way to say "no limit", so a day stands for it."""
+    day = 24 * 60 * 60
+    return min(timeout or day, day)
+
+
+def _obstacles(plugin: PluginInfo, exported_tools: Collection[str]) -> Iterator[str]:
+    for capability in plugin.manifest.capabilities:
+        if capability not in _CAPABILITIES:
+            yield f'the "{capability}" capability is not exported.'
+    if plugin.manifest.provider_ids or plugin.manifest.model_ids:
+        yield "it has provider_ids or model_ids, and Cline does not tell a plugin the session's model."
+    for tool in plugin.contributions.tools:
+        if tool.name in CLINE_TOOLS:
+            yield f"Cline's own tool \"{tool.name}\" would take the place of this plugin's."
+        if tool.completes_run:
+            yield f'tool "{tool.name}" has completes_run, which Cline can lose on the way from a plugin.'
+    for rule in plugin.contributions.rules:
+        if (tool_name := rule.when_tool_available) is not None and tool_name not in exported_tools:
+            yield f'rule "{rule.id}" waits for the tool "{tool_name}", and Cline does not tell a rule what is on offer.'

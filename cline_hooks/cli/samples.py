@@ -1,0 +1,51 @@
+"""What the commands that try hooks without a model have in common."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from .._util.spelling import suggest
+from ..data.errors import HookError, WireError
+from ..data.files import parse_json
+from ..hooks.impls import log
+from ..host.session import Session, agent_of
+from .terminal import say
+
+
+def read_arguments(options: Mapping[str, str | None]) -> dict[str, Any]:
+    """The options that were given, as `Harness.fire` takes them."""
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    if "input" in given:
+        given["input"] = parse_json(given["input"], "--input")
+    if given.get("output", "").lstrip().startswith(("{", "[", '"')):
+        try:
+            given["output"] = parse_json(given["output"], "--output")
+        except WireError as error:
+            error.add_note("""For text that only starts like JSON, give a JSON string: --output '"[INFO] ok"'.""")
+            raise
+    return given
+
+
+def warn_of_stand_in(session: Session, tool: str | None) -> None:
+    """Say so if no plugin provides `tool`, since the name may be misspelt."""
+    if tool and tool not in (tools := agent_of(session).tools):
+        say(f'No plugin provides "{tool}", so a stand-in is used. {suggest(tool, tools)}', "yellow", err=True)
+
+
+@contextlib.contextmanager
+def logged_failures() -> Iterator[list[HookError]]:
+    """Collect the failures that are logged rather than raised. The log is the only trace of an observer's."""
+    failures: list[HookError] = []
+
+    def collect(record: logging.LogRecord) -> bool:
+        failures.extend(arg for arg in record.args or () if isinstance(arg, HookError))
+        return True
+
+    log.addFilter(collect)
+    try:
+        yield failures
+    finally:
+        log.removeFilter(collect)

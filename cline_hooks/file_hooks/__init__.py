@@ -1,0 +1,37 @@
+"""Cline's file hooks: each script in a hook folder becomes an ordinary plugin."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..data.errors import ConfigError
+from ..loading.paths import Source, real_path
+from ..loading.scripts import EVENTS, event_of
+from ..registry.candidates import Candidate
+from .events import PLUGINS
+from .script import Script
+from .settings import read_settings
+
+__all__ = ["script_plugin"]
+
+
+def script_plugin(source: Source, settings: Mapping[str, Any]) -> Candidate:
+    """The plugin that runs one script. `settings` is `plugin_config["file-hooks"]`; a bad one raises `ConfigError`."""
+    terms = read_settings(settings)
+    if (event := event_of(source.path)) is None:
+        raise ConfigError(f"{source.path} is not a file hook. Name it after one of: {', '.join(EVENTS)}.")
+    # Trust was given to what the workspace holds now, and the agent can write there.
+    script = Script(source.path, terms.timeout, pinned=source.origin == "workspace")
+    name = _name_of(source)
+    return Candidate(name, PLUGINS[event](name, script, terms), source.path, source.origin)
+
+
+def _name_of(source: Source) -> str:
+    if source.origin == "workspace":
+        return "/".join(source.path.parts[-3:])
+    for home in (Path.home(), real_path(Path.home())):
+        if source.path.is_relative_to(home):
+            return f"~/{source.path.relative_to(home).as_posix()}"
+    return str(source.path)

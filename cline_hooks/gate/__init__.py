@@ -1,0 +1,1 @@
+"""The rules of a run, for whichever loop drives it."""

@@ -1,0 +1,177 @@
+"""Executes plugin files: afresh for each session, and always from their source."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import importlib.machinery
+import importlib.util
+import itertools
+import operator
+import re
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any, NamedTuple
+
+import attrs
+
+from .._util.marks import python_source
+from ..data.errors import FAILURES, PluginError, describe, locate
+from ..registry.candidates import Candidate, resolve
+from ..registry.manifest import Manifest
+from .outline import mentions_guard
+from .paths import Source, entry_file
+
+_PREFIX = "_cline_hooks_plugin_"
+_serial = itertools.count(1)
+
+
+class _SourceOnlyLoader(importlib.machinery.SourceFileLoader):
+    """Never reads or writes bytecode: a `.pyc` could be stale, or differ from the source that the user trusted."""
+
+    def get_code(self, fullname: str | None) -> CodeType:
+        return _compile(self.get_data(self.path), self.path)
+
+    def exec_module(self, module: ModuleType) -> None:
+        root = self.name.partition(".")[0]
+        if own := _finder.families[root].own_package:
+            vars(module)["__builtins__"] = vars(builtins) | {"__import__": _import_within(root, own)}
+        super().exec_module(module)
+
+
+@functools.lru_cache(maxsize=256)
+def _compile(source: bytes, path: str) -> CodeType:
+    return compile(python_source(source), path, "exec", dont_inherit=True)
+
+
+class _Family(NamedTuple):
+    """The modules of one plugin in one session."""
+
+    modules: list[str]
+    own_package: str | None
+
+
+class _Finder:
+    """Gives a plugin's relative imports the same loader, and notes them for `Importer.close`."""
+
+    def __init__(self) -> None:
+        self.families: dict[str, _Family] = {}
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        if (family := self.families.get(name.partition(".")[0])) is None:
+            return None
+        spec = importlib.machinery.PathFinder.find_spec(name, path)
+        if spec is not None:
+            family.modules.append(name)
+            if spec.origin and isinstance(spec.loader, importlib.machinery.SourceFileLoader):
+                spec.loader = _SourceOnlyLoader(name, spec.origin)
+        return spec
+
+
+_finder = _Finder()
+
+
+class Importer:
+    """Holds the modules of one session's plugins."""
+
+    def __init__(self) -> None:
+        self._roots: list[str] = []
+
+    def load(self, source: Source) -> Candidate:
+        """Execute a plugin. A failure is returned in the candidate, not raised."""
+        path = source.path
+        try:
+            if source.error is not None:
+                raise PluginError(source.error, path.stem, str(path))
+            module = self._execute(source)
+            candidate = resolve(operator.attrgetter(source.attribute)(module) if source.attribute else module, path)
+        except FAILURES as error:
+            failure = PluginError(
+                _import_problem(error, path), path.stem, (not source.error and locate(error, path)) or str(path)
+            )
+            failure.__cause__ = error
+            candidate = Candidate(path.stem, path=path, error=failure)
+        # With no manifest to ask, the text is the only sign that the user relies on this file.
+        unknown = not isinstance(getattr(candidate.plugin, "manifest", None), Manifest)
+        guard = candidate.guard or (unknown and mentions_guard(path))
+        return attrs.evolve(
+            candidate, origin=source.origin, optional=source.discovered, guard=guard, contract=source.capabilities
+        )
+
+    def close(self) -> None:
+        """Take the modules out of `sys.modules`."""
+        while self._roots:
+            for name in _finder.families.pop(self._roots.pop()).modules:
+                sys.modules.pop(name, None)
+
+    def _execute(self, source: Source) -> ModuleType:
+        if _finder not in sys.meta_path:
+            sys.meta_path.insert(0, _finder)
+        # The plugin's folder stands in as its parent package, so `from . import _helper` works in a single file too.
+        path, root = source.path, f"{_PREFIX}{next(_serial)}"
+        folder = source.root or path.parent
+        *packages, last = path.relative_to(folder).parts
+        parent = ".".join([root, *packages])
+        name = f"{parent}.{re.sub(r'[^0-9A-Za-z]', '_', Path(last).stem)}"
+        self._roots.append(root)
+        # A project's modules import each other by its top package's name, as they would once installed.
+        own = [*packages, last][0] if source.root and (packages or path.is_dir()) else None
+        _finder.families[root] = _Family([root, name], own)
+        sys.modules[root] = ModuleType(root)
+        sys.modules[root].__path__ = [str(folder)]
+        importlib.import_module(parent)
+        if name in sys.modules:
+            return sys.modules[name]  # Its package has imported it.
+
+        file = entry_file(path)
+        if not file.is_file():
+            raise FileNotFoundError("this is a broken link, or not a regular file")
+        loader = _SourceOnlyLoader(name, str(file))
+        spec = importlib.util.spec_from_file_location(name, file, loader=loader)
+        assert spec is not None
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        loader.exec_module(module)
+        return module
+
+
+def _import_within(root: str, own: str) -> Callable[..., ModuleType]:
+    """An `__import__` that takes the name `own` to mean this session's copy of that package."""
+
+    def private_import(
+        name: str, globals: Any = None, locals: Any = None, fromlist: Sequence[str] | None = (), level: int = 0
+    ) -> ModuleType:
+        if level or name.partition(".")[0] != own:
+            return builtins.__import__(name, globals, locals, fromlist or (), level)
+        module = builtins.__import__(f"{root}.{name}", globals, locals, fromlist or ())
+        return module if fromlist else sys.modules[f"{root}.{own}"]
+
+    return private_import
+
+
+def _import_problem(error: BaseException, path: Path) -> str:
+    if isinstance(error, PluginError):
+        return error.problem
+    if isinstance(error, SyntaxError):
+        return f"the file does not import: {type(error).__name__}: {error.msg}. Correct that line."
+    if isinstance(error, SystemExit):
+        mend = 'Put the exit under `if __name__ == "__main__":`.'
+    elif isinstance(error, ModuleNotFoundError) and error.name and not error.name.startswith(_PREFIX):
+        mend = _mend_for_missing(error.name, path)
+    else:
+        mend = "Correct that, or remove the file."
+    # The stand-in package's name would mean nothing to the plugin's author.
+    problem = re.sub(rf"{_PREFIX}\d+\.?", ".", describe(error)).removesuffix(" (unknown location)")
+    return f"the file does not import: {problem.rstrip('.')}. {mend}"
+
+
+def _mend_for_missing(module: str, path: Path) -> str:
+    folder = path if path.is_dir() else path.parent
+    if (folder / f"{module}.py").exists() or (folder / module).is_dir():
+        return f"Write `from . import {module}`."
+    if module == folder.name:
+        return f"Write `from . import ...` in place of `from {module} import ...`."
+    return "Install it where cline-hooks runs."

@@ -1,0 +1,74 @@
+"""Applies the registered rules and message builders to a request."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+from .._util.deadlines import call_within
+from ..data.errors import FAILURES, WireError
+from ..data.messages import Message
+from ..data.runs import Decision, Snapshot
+from ..hooks.answers import NonsenseError, read_messages
+from ..hooks.impls import Impl, Report
+from .contributions import Contributions, Rule
+from .validation import Valid
+
+
+class Shaper:
+    """Runs rules and builders in plugin order. They fail closed, as steering hooks do."""
+
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._rules: list[tuple[Rule, Impl]] = []
+        self._builders: list[Impl] = []
+
+    def add(self, plugin: Valid, contributions: Contributions) -> None:
+        """Take on one plugin's rules and builders."""
+        for rule in contributions.rules:
+            content = rule.content if callable(rule.content) else rule.content.strip
+            self._rules.append((rule, plugin.impl(f'rule "{rule.id}"', content)))
+        for builder in contributions.message_builders:
+            self._builders.append(plugin.impl(f'message builder "{builder.name}"', builder.build))
+
+    async def render_rules(self, snapshot: Snapshot, tool_names: Collection[str]) -> str:
+        """The text of the rules that apply, parted by blank lines."""
+        texts = [
+            await self._call(impl, snapshot, read_rule_text)
+            for rule, impl in self._rules
+            if rule.when_tool_available is None or rule.when_tool_available in tool_names
+        ]
+        return "\n\n".join(filter(None, texts))
+
+    async def build_messages(self, snapshot: Snapshot, messages: tuple[Message, ...]) -> tuple[Message, ...]:
+        """`messages` after each builder in turn."""
+        for impl in self._builders:
+            built = await self._call(impl, snapshot, read_built, messages)
+            messages = messages if built is None else built
+        return messages
+
+    async def _call(self, impl: Impl, snapshot: Snapshot, read: Callable[[object], Any], *args: object) -> Any:
+        try:
+            return read(await call_within(impl.timeout, impl.function, *args))
+        except FAILURES as error:
+            failure = impl.blame(error)
+        await self._report(snapshot, Decision(impl.plugin, impl.hook, impl.failure_verdict, reason=failure.problem))
+        if not impl.ignore_errors:
+            raise failure
+        impl.log(failure)
+        return None
+
+
+def read_rule_text(value: object) -> str:
+    """What a rule's function returned, trimmed."""
+    if not isinstance(value, str | None):
+        raise NonsenseError(f"returned a {type(value).__name__}. Return a string, or None for no rule.")
+    return (value or "").strip()
+
+
+def read_built(value: object) -> tuple[Message, ...]:
+    """What a message builder returned."""
+    try:
+        return read_messages(value)
+    except WireError as error:
+        raise NonsenseError(f"must return the list of messages, changed or not: {error}") from None

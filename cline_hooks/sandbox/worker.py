@@ -1,0 +1,231 @@
+"""The sandbox's worker: imports one plugin, and runs it for the host."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import logging
+import site
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+import anyio
+import attrs
+
+from .._util.callables import call, is_async, source_of
+from ..data.errors import FAILURES, ModelError, PluginError
+from ..data.frozen import freeze
+from ..data.wire import to_wire
+from ..hooks.answers import Answer, read_answer
+from ..hooks.impls import Impl
+from ..hooks.kinds import CHAINS
+from ..loading.importer import Importer
+from ..loading.paths import Source
+from ..providers.model import make_model, open_stream
+from ..registry.context import ClientInfo, PluginContext, SessionInfo, WorkspaceInfo
+from ..registry.contributions import Contributions
+from ..registry.manager import PluginManager
+from ..registry.order import new_pluggy_manager
+from ..registry.shaper import read_built, read_rule_text
+from ..registry.validation import Valid, validate
+from ..tools.execution import run_tool
+from ..tools.tool import ToolContext
+from .bridge import HostBridge
+from .codec import CHUNKS, Decoder, encode_growth
+from .server import Emit, Job, Server, die_with_host
+
+
+class _Worker:
+    """Each public method serves the request of its name."""
+
+    _plugin: Valid
+    _manager: PluginManager
+    _made: Contributions
+    _context: PluginContext
+
+    def __init__(self, server: Server) -> None:
+        self._server = server
+        self._decoder = Decoder()
+        self._impls: dict[str, Impl] = {}
+        self._models: dict[tuple[str, str], Any] = {}
+        self._last_event: anyio.Event | None = None
+
+    def plan(self, method: str, params: dict[str, Any]) -> Job:
+        # Decoded here and not in the job, since each request builds on the history in the one before.
+        if "arguments" in params:
+            params["arguments"] = self._decoder.arguments(params["arguments"])
+        if method == "hook":
+            return self._plan_hook(self._impls[params["name"]], params["arguments"])
+        return Job(functools.partial(getattr(self, method), **params))
+
+    async def load(self, emit: Emit, source: dict[str, Any]) -> dict[str, Any]:
+        to_wire(None)  # Our own libraries load before the plugin's, which may be other versions.
+        if (packages := source["packages"]) is not None:
+            sys.path.insert(0, packages)
+            site.addsitedir(packages)
+        source |= {key: Path(source[key]) for key in ("path", "root") if source[key]}
+        candidate = Importer().load(Source(**source))
+        emit({"name": candidate.name, "guard": candidate.guard})
+        self._plugin = plugin = validate(candidate, new_pluggy_manager())
+        hooks = {}
+        for name, found in plugin.hookimpls.items():
+            if found.shape.is_wrapper:
+                problem = f"{name} is a wrapper, which cannot cross into a sandbox. Make it a plain hook."
+                raise PluginError(problem, plugin.name, source_of(found.function))
+            self._impls[name] = plugin.impl(found.hook, found.function, found.shape)
+            hooks[name] = {
+                "hook": found.hook,
+                "parameters": found.shape.positional + found.shape.keywords,
+                "tryfirst": found.options["tryfirst"],
+                "trylast": found.options["trylast"],
+            }
+        return {"manifest": attrs.asdict(plugin.manifest), "hooks": hooks}
+
+    async def setup(self, emit: Emit, facts: dict[str, Any], level: int) -> dict[str, Any]:
+        host = HostBridge(self._server)
+        log = logging.getLogger("cline_hooks")
+        log.handlers, log.propagate = [host], False
+        logging.getLogger("cline_hooks.plugin").setLevel(level or logging.DEBUG)
+        workspace = facts["workspace_info"]
+        self._context = PluginContext(
+            session=facts["session"] and SessionInfo(**facts["session"]),
+            client=facts["client"] and ClientInfo(**facts["client"]),
+            workspace_info=workspace and WorkspaceInfo(**workspace),
+            user=freeze(facts["user"]),
+            config=facts["config"],
+            dry_run=facts["dry_run"],
+            automation=host if facts["automation"] else None,
+            telemetry=host if facts["telemetry"] else None,
+            host=host,
+        )
+        self._manager = PluginManager([self._plugin.candidate], self._context, task_group=self._server.group)
+        await self._manager.initialize()
+        self._made = made = self._manager.contributions
+        return {
+            "tools": [[to_wire(tool), is_async(tool.execute)] for tool in made.tools],
+            "commands": [[command.name, command.description] for command in made.commands],
+            "rules": [
+                [rule.id, None if callable(rule.content) else rule.content, rule.source, rule.when_tool_available]
+                for rule in made.rules
+            ],
+            "builders": [builder.name for builder in made.message_builders],
+            "providers": [[provider.name, provider.description] for provider in made.providers],
+            "events": freeze(made.automation_event_types),
+            "servers": freeze(made.mcp_servers),
+        }
+
+    async def tool(self, emit: Emit, index: int, call_id: str, arguments: dict[str, Any]) -> Any:
+        snapshot, workspace = arguments["snapshot"], self._context.workspace_info
+        root = workspace.root_path if workspace else None
+        context = ToolContext(snapshot.session_id, snapshot.run_id, call_id, root, snapshot, lambda v: emit(freeze(v)))
+        tool = self._made.tools[index]
+        if not is_async(tool.execute):
+            tool = attrs.evolve(tool, timeout=None)  # Only the host can stop a thread, by ending this process.
+        return to_wire(await run_tool(tool, arguments["input"], context))
+
+    async def command(self, emit: Emit, index: int, text: str) -> Any:
+        return freeze(await call(self._made.commands[index].handler, text))
+
+    async def rule(self, emit: Emit, index: int) -> Any:
+        rule = self._made.rules[index]
+        assert callable(rule.content)
+        return await _blamed(self._plugin.impl(f'rule "{rule.id}"', rule.content), read_rule_text)
+
+    async def builder(self, emit: Emit, index: int, arguments: dict[str, Any]) -> Any:
+        builder, given = self._made.message_builders[index], arguments["messages"]
+        impl = self._plugin.impl(f'message builder "{builder.name}"', builder.build)
+        return encode_growth(given, await _blamed(impl, read_built, given))
+
+    async def model(self, emit: Emit, provider: str, model_id: str, arguments: dict[str, Any]) -> None:
+        """Create the model if it is new; and if there is a request, stream the reply."""
+        if (provider, model_id) not in self._models:
+            create = next(each.create_model for each in self._made.providers if each.name == provider)
+            self._models[provider, model_id] = await make_model(provider, create, model_id)
+        if "request" in arguments:
+            async with open_stream(self._models[provider, model_id], arguments["request"]) as stream:
+                async for chunk in stream:
+                    if type(chunk).__name__ not in CHUNKS:
+                        raise ModelError(f"The model yielded a {type(chunk).__name__}, not one of {', '.join(CHUNKS)}.")
+                    emit([type(chunk).__name__, to_wire(chunk)])
+
+    async def close(self, emit: Emit) -> None:
+        for model in self._models.values():
+            if hasattr(model, "aclose"):
+                await call(model.aclose)
+        await self._manager.aclose()
+
+    def _plan_hook(self, impl: Impl, arguments: dict[str, Any]) -> Job:
+        positional = [arguments[name] for name in impl.shape.positional]
+        keywords = {name: arguments[name] for name in impl.shape.keywords}
+
+        def read(answer: object) -> Any:
+            return None if answer is None else _wire_answer(impl, answer, arguments.get("request"))
+
+        async def work(emit: Emit) -> Any:
+            return await _blamed(impl, read, *positional, **keywords)
+
+        if impl.hook == "on_event":
+            return Job(self._in_turn(work)) if impl.shape.is_async else Job(work, inline=True)
+        if impl.shape.is_async:
+            return Job(work)
+        # A plain hook may hand over to a coroutine, and only then does it need a task that can be cancelled.
+        try:
+            answer = impl.function(*positional, **keywords)
+        except FAILURES as error:
+            raise impl.blame(error) from None
+        return Job(lambda emit: _read_late(impl, read, answer), answer is None or not inspect.isawaitable(answer))
+
+    def _in_turn(self, work: Callable[[Emit], Awaitable[Any]]) -> Callable[[Emit], Awaitable[Any]]:
+        """The host sends events without waiting, so each waits here for the one before."""
+        before, done = self._last_event, anyio.Event()
+        self._last_event = done
+
+        async def wait_then_work(emit: Emit) -> Any:
+            try:
+                if before is not None:
+                    await before.wait()
+                return await work(emit)
+            finally:
+                done.set()
+
+        return wait_then_work
+
+
+async def _blamed(impl: Impl, read: Callable[[Any], Any], /, *args: object, **keywords: object) -> Any:
+    """Call the plugin, and word a failure here, where its traceback is."""
+    try:
+        answer = impl.function(*args, **keywords)
+    except FAILURES as error:
+        raise impl.blame(error) from None
+    return await _read_late(impl, read, answer)
+
+
+async def _read_late(impl: Impl, read: Callable[[Any], Any], answer: object) -> Any:
+    """Read an answer that may still have to be awaited."""
+    try:
+        return read(await answer if answer is not None and inspect.isawaitable(answer) else answer)
+    except FAILURES as error:
+        raise impl.blame(error) from None
+
+
+def _wire_answer(impl: Impl, answer: object, request: Any) -> Any:
+    cls = getattr(CHAINS[impl.hook], "answer_class", None)
+    if cls is None:
+        return True  # The host tells an observer off for answering at all.
+    fields = read_answer(answer, cls)
+    messages = fields.pop("messages", None)
+    wire = {name: to_wire(value) for name, value in fields.items()}
+    if messages is not None:
+        wire["messages"] = encode_growth(request.messages if request else (), messages)
+    if isinstance(answer, Answer) and answer.contexts:
+        wire["contexts"] = list(answer.contexts)
+    return wire
+
+
+def main(backend: str, lifeline: str) -> None:
+    """Serve the host on stdin and stdout."""
+    die_with_host(int(lifeline))
+    server = Server()
+    anyio.run(server.serve, _Worker(server).plan, backend=backend)

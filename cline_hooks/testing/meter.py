@@ -1,0 +1,182 @@
+"""Times the plugins of a dry session, and our dispatch around them."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import anyio.lowlevel
+import attrs
+
+from ..cli.samples import logged_failures
+from ..data.errors import HookError
+from ..data.runs import Decision, Snapshot
+from ..hooks.chains import Wiring
+from ..hooks.codegen import Dispatch, compile_hook
+from ..hooks.impls import Impl
+from ..hooks.monitor import monitored, shield
+from ..hooks.relay import impls_of
+from ..hooks.specs import TOOL_HOOKS
+from ..host.session import agent_of
+from . import AsyncHarness
+from .costs import STARTUP_STEPS, Cost
+
+SECONDS_PER_HOOK = 1.0
+
+
+class Meter:
+    """Give `monitor` to a harness, then `measure` that harness."""
+
+    def __init__(self) -> None:
+        self._calls: list[tuple[str, str, float]] = []
+        self._decoys: list[Impl] = []
+        self._monitor_costs: dict[tuple[str, str], float] = {}
+        self._failures: list[HookError] = []
+
+    def monitor(self, plugin: str, hook: str, seconds: float) -> None:
+        """Note one call, and no more: this runs inside the dispatch that is being timed."""
+        self._calls.append((plugin, hook, seconds))
+
+    async def measure(self, harness: AsyncHarness, call: Mapping[str, Any], repeat: int) -> list[Cost]:
+        """What starting cost, then each hook that has a plugin, dispatched up to `repeat` times."""
+        rows = list(self._startup(harness))
+        impls = impls_of(agent_of(harness.session).manager.hook)
+        self._decoys = [self._monitored(_idle(impl)) for chain in impls.values() for impl in chain]
+        # One list for all hooks: an observer may first fail on another hook's decision, and repeats go unlogged.
+        with logged_failures() as self._failures:
+            for hook, chain in impls.items():
+                if chain:
+                    arguments = harness.arguments(hook, **_given(hook, call))
+                    rows += await self._measure_hook(harness, hook, chain, arguments, repeat)
+                    await anyio.lowlevel.checkpoint()
+        return rows
+
+    def _startup(self, harness: AsyncHarness) -> Iterator[Cost]:
+        for step in STARTUP_STEPS:
+            for plugin, timed_step, seconds in self._calls:
+                if timed_step == step and plugin in harness.plugins:
+                    yield Cost(step, plugin=plugin).timed([seconds])
+        for failure in harness.session.failures:
+            yield Cost("setup", plugin=failure.name, note=f"failed to start: {failure.error.problem}", failed=True)
+
+    async def _measure_hook(
+        self, harness: AsyncHarness, hook: str, chain: Sequence[Impl], arguments: Mapping[str, Any], repeat: int
+    ) -> list[Cost]:
+        dispatch = getattr(agent_of(harness.session).manager.hook, hook)
+        idle_dispatch = compile_hook(hook, [_idle(impl) for impl in chain], Wiring(_no_report))
+        rounds: list[_Round] = []
+        ended_by = ""
+        deadline = perf_counter() + SECONDS_PER_HOOK
+        try:
+            while len(rounds) <= repeat and perf_counter() < deadline:
+                await self._calibrate()  # Every round, because a machine's speed drifts.
+                self._calls.clear()
+                harness.events.clear()
+                _, floor = await _timed(idle_dispatch, arguments)
+                answer, elapsed = await _timed(dispatch, arguments)
+                rounds.append(self._split(hook, elapsed, floor if answer is None else 0.0))
+                if answer is not None and answer.decided_by:
+                    ended_by = f'"{answer.decided_by}" {"stopped the run" if answer.stop else "skipped the call"}'
+        except HookError as failure:
+            self._failures.append(failure)
+            ended_by = f'"{failure.plugin}" failed'
+        # The first round warms caches, and counts only if there was no time for another.
+        return list(_summarize(hook, chain, rounds[1:] or rounds, self._failures, ended_by))
+
+    def _split(self, hook: str, elapsed: float, floor: float) -> _Round:
+        """Share out one dispatch. It includes the observers that were told of its decisions.
+
+        When nobody answers, our share is too small to find by subtraction. `floor` is that case, timed unmonitored.
+        """
+        plugins: dict[str, float] = collections.defaultdict(float)
+        theirs = monitoring = 0.0
+        for plugin, called, seconds in self._calls:
+            theirs += seconds
+            monitoring += self._monitor_costs[plugin, called]
+            if called == hook:
+                plugins[plugin] += seconds
+        ours = max(floor, elapsed - theirs - monitoring)
+        return _Round(plugins, whole=theirs + ours, ours=ours)
+
+    def _monitored(self, impl: Impl) -> Impl:
+        """`impl`, monitored as a session would do it."""
+        monitor = shield(self.monitor)
+        assert monitor is not None
+        return attrs.evolve(impl, function=monitored(impl, monitor))
+
+    async def _calibrate(self) -> None:
+        """Find what monitoring adds to each call, beyond the time that it reports."""
+        for decoy in self._decoys:
+            before, started = perf_counter(), perf_counter()
+            call = decoy.function()
+            if decoy.shape.is_wrapper:
+                list(call)
+            elif decoy.shape.is_async:
+                await call
+            elapsed, clock = perf_counter() - started, started - before
+            plugin, hook, reported = self._calls.pop()
+            self._monitor_costs[plugin, hook] = elapsed - reported - clock
+
+
+class _Round(NamedTuple):
+    """The seconds of one dispatch."""
+
+    plugins: Mapping[str, float]
+    whole: float
+    ours: float
+
+
+def _given(hook: str, call: Mapping[str, Any]) -> dict[str, Any]:
+    if hook == "on_event":
+        return {"event": "assistant-text-delta"}  # By far the most frequent.
+    if hook in TOOL_HOOKS:
+        return {name: value for name, value in call.items() if name != "output" or hook == "after_tool"}
+    return {}
+
+
+def _summarize(
+    hook: str, chain: Sequence[Impl], rounds: Sequence[_Round], failures: Sequence[HookError], ended_by: str
+) -> Iterator[Cost]:
+    problems = {failure.plugin: failure.problem for failure in failures if failure.hook == hook}
+    for plugin in dict.fromkeys(impl.plugin for impl in chain):
+        samples = [each.plugins[plugin] for each in rounds if plugin in each.plugins]
+        if plugin in problems:
+            yield Cost(hook, plugin=plugin, note=f"failed: {problems[plugin]}", failed=True)
+        elif not samples:
+            yield Cost(hook, plugin=plugin, note=f"{'not reached' if rounds else 'not measured'}: {ended_by}")
+        else:
+            note = f"reached in only some dispatches: {ended_by}" if len(samples) < len(rounds) else ""
+            yield Cost(hook, plugin=plugin, note=note).timed(samples)
+    # With a failure in them, these would time our handling of it.
+    if not problems:
+        yield Cost(hook, "dispatch").timed([each.whole for each in rounds])
+        yield Cost(hook, "overhead").timed([each.ours for each in rounds])
+
+
+def _idle(impl: Impl) -> Impl:
+    """A hookimpl of the same kind that takes nothing and does nothing."""
+
+    def plain() -> None:
+        pass
+
+    async def awaited() -> None:
+        pass
+
+    def wrapper() -> Generator[None, Any, None]:
+        yield
+
+    shape = impl.shape._replace(positional=(), keywords=())
+    function = wrapper if shape.is_wrapper else awaited if shape.is_async else plain
+    return attrs.evolve(impl, function=function, shape=shape)
+
+
+async def _no_report(snapshot: Snapshot, decision: Decision) -> None:
+    """Idle hooks make no decisions."""
+
+
+async def _timed(dispatch: Dispatch, arguments: Mapping[str, Any]) -> tuple[Any, float]:
+    started = perf_counter()
+    answer = await dispatch(**arguments)
+    return answer, perf_counter() - started

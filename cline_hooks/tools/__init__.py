@@ -1,0 +1,1 @@
+"""Tools: their definitions, their schemas and their execution."""

@@ -1,0 +1,94 @@
+"""Tools, their results and the policies that govern them."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+import attrs
+
+from ..data.errors import ClineHooksError
+from ..data.frozen import Json, freeze
+from ..data.runs import Snapshot
+from .validator import ObjectSchema
+
+
+@attrs.define
+class ToolContext:
+    """What a tool knows about the call that it serves.
+
+    `emit_update(value)` reports progress, from any thread. `cancelled` turns true once nobody waits for the
+    result any more; a plain `def` tool, which cannot be interrupted, should look at it now and then.
+    """
+
+    session_id: str = ""
+    run_id: str = ""
+    tool_call_id: str = ""
+    workspace_root: Path | None = None
+    snapshot: Snapshot = attrs.field(factory=Snapshot, repr=False)
+    emit_update: Callable[[Any], None] = attrs.field(default=lambda value: None, repr=False)
+    cancelled: bool = False
+
+
+def _only_a_definition(input: object, context: object) -> NoReturn:
+    raise ClineHooksError("this tool was read from wire data, which holds its definition but not its code.")
+
+
+@attrs.frozen
+class Tool:
+    """Something that a model can call: `execute(input, context)`, plain or async, returns a JSON value.
+
+    A successful call of a tool with `completes_run` ends the run. `timeout` is in seconds, or `None` for no limit.
+    A tool with `needs_approval` runs only once the host approves, unless the host's policy says otherwise.
+    """
+
+    name: str
+    description: str
+    input_schema: Json = attrs.field(converter=freeze)
+    execute: Callable[[Any, ToolContext], Any] = attrs.field(
+        eq=False, repr=False, metadata={"stub": _only_a_definition}
+    )
+    completes_run: bool = False
+    timeout: float | None = 30
+    needs_approval: bool = attrs.field(default=False, kw_only=True)
+
+    @functools.cached_property
+    def _schema(self) -> ObjectSchema:
+        return ObjectSchema(self.input_schema, f'the input_schema of tool "{self.name}"', "input")
+
+    def check_input(self, input: Json) -> str | None:
+        """Say what is wrong with `input`, or return `None` if it fits the schema."""
+        return self._schema.check(input)
+
+
+@attrs.frozen
+class ToolResult:
+    """What a call produced. A tool may return one itself, to report a failure without raising."""
+
+    output: Json = attrs.field(converter=freeze)
+    is_error: bool = False
+
+
+def failure(text: str) -> ToolResult:
+    """The result of a call that failed or was refused."""
+    return ToolResult({"error": text}, is_error=True)
+
+
+@attrs.frozen
+class ToolPolicy:
+    """Whether a tool may run, and whether it may without approval. `None` leaves the question to others."""
+
+    enabled: bool | None = None
+    auto_approve: bool | None = None
+
+
+@attrs.frozen
+class ApprovalRequest:
+    """A call that waits for the host's approval. `input` is exactly what the tool would get."""
+
+    tool_name: str
+    input: Json = attrs.field(converter=freeze)
+    tool_call_id: str = ""
+    session_id: str = ""
