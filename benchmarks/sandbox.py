@@ -17,7 +17,6 @@ import anyio
 import attrs
 
 from cline_hooks import Message
-from cline_hooks.host.session import agent_of
 from cline_hooks.testing import AsyncHarness
 
 from .checking import expect
@@ -48,7 +47,7 @@ async def _time_sandbox(plugin: Path, history: int, calls: int) -> float:
     async with AsyncHarness(plugin, sandbox=True) as harness:
         messages = [Message("user", f"Message {index}.") for index in range(history)]
         arguments = harness.arguments("before_tool", input=_INPUT, messages=messages)
-        before_tool = agent_of(harness.session).manager.hook.before_tool
+        before_tool = harness.session.gate.manager.hook.before_tool
         await before_tool(**arguments)  # The history crosses once.
         # In a run, each turn has a new snapshot, which has to cross although its messages do not.
         snapshots = [attrs.evolve(arguments["snapshot"], iteration=index) for index in range(calls)]

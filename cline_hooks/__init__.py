@@ -10,19 +10,23 @@ _MODULES = {
     ".agent.safety": "SafetyLimits",
     ".data.errors": (
         "CapabilityError ClineHooksError ConfigError HookError ManifestError "
-        "ModelError PluginError RegistryFrozenError WireError"
+        "ModelError PluginError RegistryFrozenError RunStopped WireError"
     ),
     ".data.events": "Event",
     ".data.messages": "ImagePart Message ReasoningPart TextPart ToolCall ToolResultPart",
     ".data.runs": "Decision RunResult Snapshot Usage",
     ".data.wire": "from_wire to_wire",
+    ".gate.commands": "CommandResult",
+    ".gate.gate": "Gate",
+    ".gate.judge": "Ticket",
+    ".gate.run": "GateRun",
     ".hooks.answers": "AfterModelResult AfterToolResult BeforeModelResult BeforeRunResult BeforeToolResult Skip Stop",
     ".hooks.contexts": "render_contexts",
     ".hooks.specs": "hookimpl",
     ".host.automation": "Automation",
-    ".host.commands": "CommandResult",
     ".host.config": "SessionConfig",
     ".host.core": "ClineCore",
+    ".host.gates": "open_gate",
     ".host.otel": "OpenTelemetryService",
     ".host.session": "Session",
     ".loading.assets": "Asset find_assets",

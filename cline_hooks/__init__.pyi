@@ -7,6 +7,7 @@ from .data.errors import ManifestError as ManifestError
 from .data.errors import ModelError as ModelError
 from .data.errors import PluginError as PluginError
 from .data.errors import RegistryFrozenError as RegistryFrozenError
+from .data.errors import RunStopped as RunStopped
 from .data.errors import WireError as WireError
 from .data.events import Event as Event
 from .data.messages import ImagePart as ImagePart
@@ -21,6 +22,10 @@ from .data.runs import Snapshot as Snapshot
 from .data.runs import Usage as Usage
 from .data.wire import from_wire as from_wire
 from .data.wire import to_wire as to_wire
+from .gate.commands import CommandResult as CommandResult
+from .gate.gate import Gate as Gate
+from .gate.judge import Ticket as Ticket
+from .gate.run import GateRun as GateRun
 from .hooks.answers import AfterModelResult as AfterModelResult
 from .hooks.answers import AfterToolResult as AfterToolResult
 from .hooks.answers import BeforeModelResult as BeforeModelResult
@@ -31,9 +36,9 @@ from .hooks.answers import Stop as Stop
 from .hooks.contexts import render_contexts as render_contexts
 from .hooks.specs import hookimpl as hookimpl
 from .host.automation import Automation as Automation
-from .host.commands import CommandResult as CommandResult
 from .host.config import SessionConfig as SessionConfig
 from .host.core import ClineCore as ClineCore
+from .host.gates import open_gate as open_gate
 from .host.otel import OpenTelemetryService as OpenTelemetryService
 from .host.session import Session as Session
 from .loading.assets import Asset as Asset

@@ -7,22 +7,26 @@ import attrs
 
 from ..data.errors import ModelError
 from ..data.events import Event
-from ..data.messages import FinishReason, Message, Part, ReasoningPart, TextPart, ToolCall
-from ..data.runs import Usage
-from ..providers.model import Finish, ModelRequest, ReasoningDelta, TextDelta, open_stream
-from .state import Run, new_id
+from ..data.messages import FinishReason, Part, ReasoningPart, TextPart, ToolCall, ToolResultPart
+from ..data.runs import Usage, new_id
+from ..gate.run import GateRun
+from ..providers.model import Finish, Model, ModelRequest, ReasoningDelta, TextDelta, open_stream
+from ..tools.tool import ToolResult
 
 
-class _Draft:
+class Draft:
     """A reply as it grows. Deltas of one kind are joined once, when something else arrives."""
 
     def __init__(self) -> None:
         self.parts: list[Part] = []
+        self.results: dict[str, ToolResult] = {}
+        """For the calls that the model's side has answered itself, by id."""
         self.text: list[str] = []
         self.reasoning: list[str] = []
         self._call_ids: set[str] = set()
 
     def close_part(self, signature: str | None = None) -> None:
+        """Make a part of the deltas so far."""
         if (reasoning := "".join(self.reasoning)) or signature:
             self.parts.append(ReasoningPart(reasoning, signature))
         if text := "".join(self.text):
@@ -31,6 +35,7 @@ class _Draft:
         self.reasoning.clear()
 
     def add_call(self, call: ToolCall) -> None:
+        """Add a call, with an id of its own."""
         self.close_part()
         if not call.tool_call_id or call.tool_call_id in self._call_ids:
             # Some servers leave ids out or repeat them, and a result must name exactly one call.
@@ -39,13 +44,13 @@ class _Draft:
         self.parts.append(call)
 
 
-async def stream_reply(run: Run, request: ModelRequest) -> tuple[Message, FinishReason]:
+async def stream_reply(run: GateRun, model: Model, request: ModelRequest) -> tuple[Draft, FinishReason]:
     """Stream one whole reply, or raise."""
-    draft = _Draft()
+    draft = Draft()
     reason: FinishReason | None = None
     if run.abort_reason:
         await anyio.lowlevel.checkpoint()
-    async with open_stream(run.agent.model, request) as stream:
+    async with open_stream(model, request) as stream:
         async for chunk in stream:
             if isinstance(chunk, TextDelta):
                 if draft.reasoning:
@@ -60,13 +65,13 @@ async def stream_reply(run: Run, request: ModelRequest) -> tuple[Message, Finish
             elif isinstance(chunk, ReasoningDelta):
                 await _add_reasoning(run, draft, chunk)
             elif isinstance(chunk, Usage):
-                run.usage += chunk
-                run.refresh()
-                await run.emit(Event("usage-updated", run.snapshot, usage=run.usage))
+                await run.add_usage(chunk)
+            elif isinstance(chunk, ToolResultPart):
+                draft.results[chunk.tool_call_id] = ToolResult(chunk.output, chunk.is_error)
             else:
                 raise ModelError(
                     f"The model yielded a {type(chunk).__name__}. "
-                    "It may yield TextDelta, ReasoningDelta, ToolCall, Usage and Finish."
+                    "It may yield TextDelta, ReasoningDelta, ToolCall, ToolResultPart, Usage and Finish."
                 )
             if run.abort_reason:
                 await anyio.lowlevel.checkpoint()
@@ -76,10 +81,10 @@ async def stream_reply(run: Run, request: ModelRequest) -> tuple[Message, Finish
     if reason in ("error", "aborted"):
         raise ModelError(f'The model gave up on its reply, with the finish reason "{reason}". Try again.')
     draft.close_part()
-    return run.message("assistant", draft.parts), reason
+    return draft, reason
 
 
-async def _add_reasoning(run: Run, draft: _Draft, chunk: ReasoningDelta) -> None:
+async def _add_reasoning(run: GateRun, draft: Draft, chunk: ReasoningDelta) -> None:
     if draft.text:
         draft.close_part()
     if chunk.text:

@@ -14,7 +14,7 @@ import attrs
 from .._util.spelling import suggest
 from ..data.errors import PluginError
 from ..data.runs import RunResult
-from ..host.commands import CommandResult
+from ..gate.commands import CommandResult
 from ..host.config import SessionConfig
 from ..host.session import Session
 from ..registry.contributions import Command, command_name

@@ -17,10 +17,9 @@ from ..data.wire import to_wire
 from ..hooks.chains import SteeringChain
 from ..hooks.impls import Impl
 from ..hooks.kinds import CHAINS
-from ..hooks.relay import impls_of
-from ..host.session import agent_of
+from ..registry.reports import logged_failures
 from .options import Shared, shared_options
-from .samples import logged_failures, read_arguments, warn_of_stand_in
+from .samples import read_arguments, warn_of_stand_in
 from .terminal import Exit, say, show_error, show_table
 from .views import describe_decision
 
@@ -78,7 +77,7 @@ async def _fire(shared: Shared, hook: str, given: dict[str, Any]) -> _Fired:
         if not issubclass(CHAINS[hook], SteeringChain):
             # An observer makes no decisions, so its failure would pass for silence.
             decisions += [Decision(each.plugin, hook, "error-ignored", reason=each.problem) for each in logged]
-        return _Fired(impls_of(agent_of(harness.session).manager.hook)[hook], decisions, answer, error)
+        return _Fired(harness.session.gate.manager.hook.impls[hook], decisions, answer, error)
 
 
 def _rows(fired: _Fired) -> list[tuple[str, str]]:

@@ -16,15 +16,15 @@ import click
 
 from ..agent.safety import SafetyLimits
 from ..host.automation import Automation
-from ..host.config import SessionConfig
+from ..host.config import GateConfig, SessionConfig
 from ..host.core import ClineCore
 from ..host.session import Session
-from ..loading.paths import bundled
-from ..loading.terms import FILE_HOOKS
+from ..loading.paths import bundled, named_sources
+from ..loading.settings import FILE_HOOKS
 from ..plugins import workspace_tools
 from ..registry.automation import AutomationEvent
-from ..registry.candidates import Candidate, resolve
 from ..registry.context import ClientInfo, PluginContext
+from ..registry.source import Source
 from ..testing import AsyncHarness
 from .trust import ask_for_trust, cwd_option
 
@@ -54,7 +54,13 @@ class Shared:
 
     def config(self, *extensions: Any, **settings: Any) -> SessionConfig:
         """The session that these options ask for."""
-        return SessionConfig(extensions=[*self._defaults(), *extensions], **self._settings(), **settings)
+        return SessionConfig(
+            extensions=[*self._defaults(), *extensions], limits=_LIMITS, **self._settings(), **settings
+        )
+
+    def gate_config(self, **settings: Any) -> GateConfig:
+        """The same plugins, for a dry run with no model."""
+        return GateConfig(extensions=self._defaults(), dry_run=True, **self._settings(), **settings)
 
     def harness(self, **settings: Any) -> AsyncHarness:
         """The same plugins in a dry session, which has no model and executes no tool."""
@@ -65,9 +71,11 @@ class Shared:
         """What the options say about particular plugins."""
         return {FILE_HOOKS: {"on_error": "ignore"}} if self.relax_file_hooks else {}
 
-    def _defaults(self) -> list[Candidate]:
+    def _defaults(self) -> list[Source]:
+        """The file and shell tools, which must load unless the settings turn them off."""
         wanted = self.workspace_tools and workspace_tools.name not in self.plugins
-        return [attrs.evolve(resolve(workspace_tools), origin="bundled")] if wanted else []
+        sources = named_sources(workspace_tools.name, None) if wanted else []
+        return [attrs.evolve(source, given=workspace_tools, discovered=True) for source in sources]
 
     def _settings(self) -> dict[str, Any]:
         # A path is what the shell completed, so it starts from the shell's directory rather than from --cwd.
@@ -84,7 +92,6 @@ class Shared:
             "sandbox": self.sandbox,
             "sandbox_grants": grants,
             "plugin_config": self.plugin_config,
-            "limits": _LIMITS,
         }
 
     def run(self, main: Callable[..., Awaitable[T]], *args: object) -> T:

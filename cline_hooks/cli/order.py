@@ -14,12 +14,11 @@ import click
 from ..data.errors import HookError
 from ..data.messages import ToolResultPart
 from ..hooks.impls import Impl
-from ..hooks.relay import impls_of
-from ..host.session import agent_of, plugin_set_of
-from ..loading.recipes import Recipe
+from ..host.gates import open_dry_gate
 from ..providers.scripted import read_script
 from ..registry.order import stands_outside
 from ..registry.reports import PluginInfo
+from ..registry.source import Source
 from ..testing import OrderError, Trial, check_order
 from .options import Shared, dry_context, file_hooks_option, shared_options
 from .terminal import Exit, one_line, say, show_error, show_table
@@ -38,7 +37,7 @@ def order(shared: Shared, check: bool, script: Path | None, samples: int, file_h
         raise click.UsageError("--check and --script FILE go together.")
     turns = read_script(script) if script else None
     with contextlib.redirect_stdout(sys.stderr):
-        plugins, impls, recipes = shared.run(_survey, shared, file_hooks or not check)
+        plugins, impls, sources = shared.run(_survey, shared, file_hooks or not check)
     if turns is None:
         if rows := list(_rows(plugins, impls)):
             show_table(["Hook", "#", "Plugin", "Why"], rows)
@@ -51,7 +50,7 @@ def order(shared: Shared, check: bool, script: Path | None, samples: int, file_h
     try:
         with Path(os.devnull).open("w") as nowhere, contextlib.redirect_stdout(nowhere):
             report = check_order(
-                recipes,
+                sources,
                 turns,
                 samples=samples,
                 cwd=shared.cwd,
@@ -82,13 +81,10 @@ def _show_outcome(trial: Trial) -> None:
 
 async def _survey(
     shared: Shared, file_hooks: bool
-) -> tuple[Sequence[PluginInfo], Mapping[str, Sequence[Impl]], list[Recipe]]:
+) -> tuple[Sequence[PluginInfo], Mapping[str, Sequence[Impl]], list[Source]]:
     """The plugins that load, their hooks in call order, and how to load each again on the same terms."""
-    async with shared.harness(file_hooks=file_hooks) as harness:
-        plugins, loaded = harness.session.plugins, plugin_set_of(harness.session)
-        sources = {(made.name, made.path): source for source, made in loaded.by_source.items() if made}
-        recipes = [Recipe(sources.get((p.name, p.path), p.plugin), terms=loaded.lineage.terms) for p in plugins]
-        return plugins, impls_of(agent_of(harness.session).manager.hook), recipes
+    async with open_dry_gate(shared.gate_config(file_hooks=file_hooks), dry_context()) as (gate, loaded):
+        return gate.plugins, gate.manager.hook.impls, [plugin.source for plugin in loaded]
 
 
 def _rows(plugins: Sequence[PluginInfo], impls: Mapping[str, Sequence[Impl]]) -> Iterator[tuple[object, ...]]:
@@ -106,8 +102,7 @@ def _marks(impl: Impl) -> Iterator[str]:
         yield "guard: runs first" + (", and again after any rewrite" if impl.hook == "before_tool" else "")
     if impl.shape.is_wrapper:
         yield "wrapper: around those below"
-    if impl.placement:
-        yield impl.placement
+    yield from (option for option in ("tryfirst", "trylast") if impl.options.get(option))
 
 
 def _ties(name: str, plugins: Sequence[PluginInfo]) -> Iterator[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 import click
 
-from ..loading.paths import named_sources
+from ..loading.paths import sources_of
 from .terminal import say
 
 
@@ -23,10 +23,9 @@ from .terminal import say
 def plugin_export(plugins: tuple[str, ...], out: Path) -> None:
     """Write plugins as a package that runs inside Cline itself.
 
-    Each PLUGIN is a .py file, a package or a folder of plugins.
+    Each PLUGIN is a .py file, a package, a folder of plugins or a bundled plugin.
     """
     from ..adapters.cline.package import export
 
-    sources = dict.fromkeys(source for name in plugins for source in named_sources(name, None))
-    names = anyio.run(export, list(sources), out)
+    names = anyio.run(export, list(dict.fromkeys(sources_of(plugins))), out)
     say(f"Exported {', '.join(names)} to {out}. Cline loads it from a workspace's .cline/plugins folder.")

@@ -1,17 +1,14 @@
-"""What the commands that try hooks without a model have in common."""
+"""The sample call that `fire` and `bench` take from their options."""
 
 from __future__ import annotations
 
-import contextlib
-import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from .._util.spelling import suggest
-from ..data.errors import HookError, WireError
+from ..data.errors import WireError
 from ..data.files import parse_json
-from ..hooks.impls import log
-from ..host.session import Session, agent_of
+from ..host.session import Session
 from .terminal import say
 
 
@@ -31,21 +28,5 @@ def read_arguments(options: Mapping[str, str | None]) -> dict[str, Any]:
 
 def warn_of_stand_in(session: Session, tool: str | None) -> None:
     """Say so if no plugin provides `tool`, since the name may be misspelt."""
-    if tool and tool not in (tools := agent_of(session).tools):
+    if tool and tool not in (tools := [each.name for each in session.gate.tools]):
         say(f'No plugin provides "{tool}", so a stand-in is used. {suggest(tool, tools)}', "yellow", err=True)
-
-
-@contextlib.contextmanager
-def logged_failures() -> Iterator[list[HookError]]:
-    """Collect the failures that are logged rather than raised. The log is the only trace of an observer's."""
-    failures: list[HookError] = []
-
-    def collect(record: logging.LogRecord) -> bool:
-        failures.extend(arg for arg in record.args or () if isinstance(arg, HookError))
-        return True
-
-    log.addFilter(collect)
-    try:
-        yield failures
-    finally:
-        log.removeFilter(collect)

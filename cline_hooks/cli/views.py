@@ -13,7 +13,7 @@ from ..data.frozen import Json, as_text
 from ..data.messages import Message, ToolCall, ToolResultPart
 from ..data.runs import Decision, Snapshot
 from ..data.wire import to_wire
-from ..host.commands import CommandResult
+from ..gate.commands import CommandResult
 from ..registry.automation import AutomationEvent
 from .terminal import one_line, paint, plain
 

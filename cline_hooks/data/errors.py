@@ -65,6 +65,18 @@ class HookError(PluginError):
         self.hook = hook
 
 
+class RunStopped(ClineHooksError):
+    """A hook answered `Stop`. `plugin` is its plugin's name, and `reason` what it said."""
+
+    def __init__(self, plugin: str, reason: str | None = None) -> None:
+        self.plugin = plugin
+        self.reason = reason or f'Stopped by plugin "{plugin}".'
+        super().__init__(plugin, self.reason)
+
+    def __str__(self) -> str:
+        return self.reason
+
+
 class RelayedError(ClineHooksError):
     """A failure in another process, as it was worded there. `kind` is its class's name."""
 

@@ -39,7 +39,7 @@ class Event:
     | `message-added` | `message` |
     | `assistant-text-delta`, `assistant-reasoning-delta`, `status-notice` | `text` |
     | `assistant-message` | `message`, `finish_reason` |
-    | `tool-started` | `tool_call` |
+    | `tool-started` | `tool_call`, and `refused=True` if it will not run |
     | `tool-updated` | `tool_call`, `update` |
     | `tool-finished` | `tool_call`, and the result as a `message` |
     | `usage-updated` | `usage`, for the run so far |
@@ -57,3 +57,4 @@ class Event:
     usage: Usage | None = None
     result: RunResult | None = None
     decision: Decision | None = None
+    refused: bool | None = None

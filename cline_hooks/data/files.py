@@ -42,6 +42,14 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def text_if_any(path: Path) -> str:
+    """As much of a file as can be read, for a look at one that may be missing or broken."""
+    try:
+        return decode(path.read_bytes(), "replace") if path.is_file() else ""
+    except OSError:
+        return ""
+
+
 def write_text(path: Path, text: str) -> None:
     """Replace `path` in one step, so that a reader or a crash sees all of the old text or all of the new."""
     try:

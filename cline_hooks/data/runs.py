@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Literal, TypeAlias
 
 import attrs
@@ -11,6 +12,11 @@ from .messages import Message
 
 RunStatus: TypeAlias = Literal["completed", "aborted", "failed"]
 Verdict: TypeAlias = Literal["continue", "skip", "stop", "error", "error-ignored"]
+
+
+def new_id(kind: str) -> str:
+    """A fresh id, such as `run_3f9c0a1be24d`."""
+    return f"{kind}_{os.urandom(6).hex()}"
 
 
 @attrs.frozen

@@ -6,10 +6,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import attrs
+
 from ..data.errors import ConfigError
-from ..loading.paths import Source, real_path
+from ..loading.paths import real_path
 from ..loading.scripts import EVENTS, event_of
-from ..registry.candidates import Candidate
+from ..registry.plugin import Plugin, read_plugin
+from ..registry.source import Source
 from .events import PLUGINS
 from .script import Script
 from .settings import read_settings
@@ -17,15 +20,14 @@ from .settings import read_settings
 __all__ = ["script_plugin"]
 
 
-def script_plugin(source: Source, settings: Mapping[str, Any]) -> Candidate:
+def script_plugin(source: Source, settings: Mapping[str, Any]) -> Plugin:
     """The plugin that runs one script. `settings` is `plugin_config["file-hooks"]`; a bad one raises `ConfigError`."""
     terms = read_settings(settings)
     if (event := event_of(source.path)) is None:
         raise ConfigError(f"{source.path} is not a file hook. Name it after one of: {', '.join(EVENTS)}.")
     # Trust was given to what the workspace holds now, and the agent can write there.
     script = Script(source.path, terms.timeout, pinned=source.origin == "workspace")
-    name = _name_of(source)
-    return Candidate(name, PLUGINS[event](name, script, terms), source.path, source.origin)
+    return read_plugin(attrs.evolve(source, optional=False), PLUGINS[event](_name_of(source), script, terms))
 
 
 def _name_of(source: Source) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import attrs
@@ -12,6 +12,7 @@ import attrs
 from .._util.callables import source_of
 from .._util.deadlines import OverranError
 from ..data.errors import HookError, ImmutableError, RelayedError, describe, locate, text_of
+from ..data.frozen import EMPTY
 from ..data.runs import Decision, Snapshot, Verdict
 from .answers import NonsenseError
 
@@ -40,8 +41,8 @@ class Impl:
     guard: bool = False
     ignore_errors: bool = False
     shape: Shape = attrs.field(factory=Shape)
-    placement: str | None = None
-    """`tryfirst` or `trylast`, if pluggy was told either."""
+    options: Mapping[str, Any] = EMPTY
+    """What `@hookimpl` was told, such as `tryfirst`."""
     _failures: int = attrs.field(default=0, init=False)
 
     @property

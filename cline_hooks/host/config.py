@@ -1,4 +1,4 @@
-"""A session's settings."""
+"""The settings of a gate, and of a session."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ..data.messages import Message
 from ..data.wire import from_wire
 from ..hooks.answers import read_messages
 from ..hooks.monitor import Monitor
-from ..loading.terms import FILE_HOOKS
+from ..loading.settings import FILE_HOOKS
 from ..providers.model import Model
 from ..registry.manifest import is_duration
 from ..registry.reports import PluginWarning, warn
@@ -26,7 +26,7 @@ from ..tools.tool import ApprovalRequest, Tool, ToolPolicy
 
 def _is_list(config: object, field: attrs.Attribute[Any], value: object) -> None:
     if not isinstance(value, list | tuple):
-        raise ConfigError(f"SessionConfig.{field.name} must be a list, not a {type(value).__name__}. Put it in [...].")
+        raise ConfigError(f"The setting {field.name} must be a list, not a {type(value).__name__}. Put it in [...].")
 
 
 def _is_model(config: object, field: object, value: Any) -> None:
@@ -46,17 +46,17 @@ def _is_count(config: object, field: object, value: Any) -> None:
 
 def _is_function(config: object, field: attrs.Attribute[Any], value: object) -> None:
     if value is not None and not callable(value):
-        raise ConfigError(f"SessionConfig.{field.name} must be a function, not a {type(value).__name__}.")
+        raise ConfigError(f"The setting {field.name} must be a function, not a {type(value).__name__}.")
 
 
 def _is_seconds(config: object, field: attrs.Attribute[Any], value: Any) -> None:
     if not is_duration(value):
-        raise ConfigError(f"SessionConfig.{field.name} must be a number of seconds above zero.")
+        raise ConfigError(f"The setting {field.name} must be a number of seconds above zero.")
 
 
 def _is_grants(config: object, field: object, value: Any) -> None:
     if not isinstance(value, Mapping) or not all(isinstance(names, list | tuple) for names in value.values()):
-        raise ConfigError('SessionConfig.sandbox_grants must give a list for each plugin: {"name": ["VARIABLE"]}.')
+        raise ConfigError('The setting sandbox_grants must give a list for each plugin: {"name": ["VARIABLE"]}.')
 
 
 def _is_limits(config: object, field: object, value: object) -> None:
@@ -78,7 +78,7 @@ def _read_policies(value: Mapping[str, ToolPolicy | Mapping[str, Any]] | None) -
             # Objects are checked too, or `auto_approve="no"` would count as a yes.
             policies[name] = _check_policy(policy) if isinstance(policy, ToolPolicy) else from_wire(policy, ToolPolicy)
         except WireError as error:
-            raise WireError(f'SessionConfig.tool_policies["{name}"]: {error}') from None
+            raise WireError(f'The setting tool_policies["{name}"]: {error}') from None
     return policies
 
 
@@ -93,7 +93,33 @@ def _read_folder(value: str | os.PathLike[str] | None) -> Path | None:
 
 
 @attrs.frozen(kw_only=True)
-class SessionConfig:
+class GateConfig:
+    """The settings that need no model. `SessionConfig` describes each."""
+
+    cwd: Path | None = attrs.field(default=None, converter=_read_folder)
+    tools: Sequence[Tool] = attrs.field(default=(), validator=_is_list)
+    enable_tools: bool = True
+    extensions: Sequence[Any] = attrs.field(default=(), validator=_is_list)
+    plugin_paths: Sequence[str | os.PathLike[str]] = attrs.field(default=(), validator=_is_list)
+    discover: bool = False
+    file_hooks: bool = True
+    trust_workspace: bool = False
+    sandbox: bool = False
+    sandbox_grants: Mapping[str, Sequence[str]] = attrs.field(factory=dict, validator=_is_grants)
+    sandbox_import_timeout: float = attrs.field(default=30, validator=_is_seconds)
+    strict: bool = False
+    tolerate_setup_errors: bool = False
+    plugin_config: Mapping[str, Mapping[str, Any]] = attrs.field(factory=dict, repr=False)
+    dry_run: bool = False
+    on_event: Callable[[Event], Any] | None = attrs.field(default=None, validator=_is_function)
+    monitor: Monitor | None = attrs.field(default=None, validator=_is_function)
+    tool_policies: Mapping[str, ToolPolicy] = attrs.field(default=None, converter=_read_policies)
+    request_tool_approval: Callable[[ApprovalRequest], Any] | None = attrs.field(default=None, validator=_is_function)
+    mcp_timeout: float = attrs.field(default=30, validator=_is_seconds)
+
+
+@attrs.frozen(kw_only=True)
+class SessionConfig(GateConfig):
     """Everything that one session needs. The library adds no plugin or tool that it was not given.
 
     Attributes:
@@ -128,32 +154,12 @@ class SessionConfig:
     model: Model | str = attrs.field(validator=_is_model)
     base_url: str | None = None
     system_prompt: str = ""
-    cwd: Path | None = attrs.field(default=None, converter=_read_folder)
-    tools: Sequence[Tool] = attrs.field(default=(), validator=_is_list)
-    enable_tools: bool = True
-    extensions: Sequence[Any] = attrs.field(default=(), validator=_is_list)
-    plugin_paths: Sequence[str | os.PathLike[str]] = attrs.field(default=(), validator=_is_list)
-    discover: bool = False
-    file_hooks: bool = True
-    trust_workspace: bool = False
-    sandbox: bool = False
-    sandbox_grants: Mapping[str, Sequence[str]] = attrs.field(factory=dict, validator=_is_grants)
-    sandbox_import_timeout: float = attrs.field(default=30, validator=_is_seconds)
-    strict: bool = False
-    tolerate_setup_errors: bool = False
-    plugin_config: Mapping[str, Mapping[str, Any]] = attrs.field(factory=dict, repr=False)
-    dry_run: bool = False
-    on_event: Callable[[Event], Any] | None = attrs.field(default=None, validator=_is_function)
-    monitor: Monitor | None = attrs.field(default=None, validator=_is_function)
-    tool_policies: Mapping[str, ToolPolicy] = attrs.field(default=None, converter=_read_policies)
-    request_tool_approval: Callable[[ApprovalRequest], Any] | None = attrs.field(default=None, validator=_is_function)
     max_iterations: int | None = attrs.field(default=None, validator=_is_count)
     initial_messages: tuple[Message, ...] = attrs.field(default=(), converter=_read_messages, repr=False)
-    mcp_timeout: float = attrs.field(default=30, validator=_is_seconds)
     limits: SafetyLimits = attrs.field(default=SafetyLimits(), validator=_is_limits)
 
 
-def misspelt_settings(config: SessionConfig, tools: Iterable[str], plugins: Iterable[str]) -> list[PluginWarning]:
+def misspelt_settings(config: GateConfig, tools: Iterable[str], plugins: Iterable[str]) -> list[PluginWarning]:
     """Warn of each entry whose name is a slip away from a tool's or a plugin's, and so has no effect."""
     warnings = []
     for setting, known in ("tool_policies", {"*", *tools}), ("plugin_config", {FILE_HOOKS, *plugins}):

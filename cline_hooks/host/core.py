@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 from typing import Any, Self
-
-import anyio
 
 from ..data.errors import ClineHooksError, ConfigError
 from ..registry.context import ClientInfo, PluginContext
-from ..registry.lifetime import close_task_group, open_task_group
 from ..registry.telemetry import METHODS, TelemetryService
 from .automation import Automation
 from .config import SessionConfig
-from .session import Session, Sessions, Shared
-
-_CONCURRENT_GIT_LOOKUPS = 8
+from .session import Session, Sessions
+from .site import Site
 
 
 class ClineCore:
@@ -41,14 +36,13 @@ class ClineCore:
             raise ConfigError(
                 f"The telemetry service has no {', '.join(missing)}. Add that, or use OpenTelemetryService."
             )
-        self._context = PluginContext(client=client, user=user, telemetry=telemetry, automation=automation)
+        self._site = Site(PluginContext(client=client, user=user, telemetry=telemetry, automation=automation))
         self._sessions: Sessions | None = None
 
     @property
     def automation(self) -> Automation | None:
         """What to subscribe to, if automation is on."""
-        automation = self._context.automation
-        return automation if isinstance(automation, Automation) else None
+        return self._site.automation
 
     async def start(self, config: SessionConfig) -> Session:
         """Load and set up the session's plugins. Raises `PluginError` or `ConfigError` if it cannot start."""
@@ -59,20 +53,11 @@ class ClineCore:
     async def __aenter__(self) -> Self:
         if self._sessions is not None:
             raise ClineHooksError("This host is already open. Use it as it is, or make another.")
-        async with contextlib.AsyncExitStack() as stack:
-            stack.push_async_callback(close_task_group, group := await open_task_group())
-            if automation := self.automation:
-                automation._open(group)
-                stack.push_async_callback(automation._close)
-            self._sessions = Sessions(Shared(self._context, group, anyio.CapacityLimiter(_CONCURRENT_GIT_LOOKUPS)))
-            stack.callback(setattr, self, "_sessions", None)
-            stack.push_async_callback(self._sessions.close)
-            self._stack = stack.pop_all()
+        site = await self._site.__aenter__()
+        self._sessions = Sessions(site)
+        site.cleanup.callback(setattr, self, "_sessions", None)
+        site.cleanup.push_async_callback(self._sessions.close)
         return self
 
     async def __aexit__(self, kind: object, error: object, traceback: object) -> None:
-        try:
-            if self.automation and error is None:
-                await self.automation._flush()
-        finally:
-            await self._stack.aclose()
+        await self._site.__aexit__(kind, error, traceback)

@@ -10,10 +10,10 @@ from pathlib import Path
 from .._util.spelling import suggest
 from ..data.errors import ConfigError
 from ..data.frozen import Json
+from ..gate.commands import CommandResult
 from ..registry.contributions import Command, command_name
 from ..registry.reports import PluginInfo, PluginWarning, warn
 from ..tools.tool import Tool, ToolContext
-from .commands import CommandResult
 from .skill_files import Skill, find_skills, read_skill
 
 TOOL_NAME = "skills"

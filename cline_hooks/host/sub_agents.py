@@ -9,14 +9,12 @@ import attrs
 
 from .._util.spelling import suggest
 from ..data.errors import ClineHooksError, ConfigError
+from ..registry.context import SubAgentSettings
 from .config import SessionConfig
 from .models import identify
 
 MAX_DEPTH = 4
 """How many levels of sub-agents a session may have."""
-
-# Plugins, policies, approval and the workspace are not among these: a sub-agent is no way around a guard.
-_SUB_AGENT_SETTINGS = ("model", "system_prompt", "max_iterations", "initial_messages", "enable_tools", "on_event")
 
 
 def sub_agent_config(parent: SessionConfig, changes: Mapping[str, Any], depth: int) -> SessionConfig:
@@ -24,8 +22,8 @@ def sub_agent_config(parent: SessionConfig, changes: Mapping[str, Any], depth: i
     if depth > MAX_DEPTH:
         raise ClineHooksError(f"Sub-agents nest at most {MAX_DEPTH} deep. Do this work in the current session.")
     for name in changes:
-        if name not in _SUB_AGENT_SETTINGS:
-            raise ConfigError(f'A sub-agent cannot set "{name}". {suggest(name, _SUB_AGENT_SETTINGS)}')
+        if name not in SubAgentSettings.__annotations__:
+            raise ConfigError(f'A sub-agent cannot set "{name}". {suggest(name, SubAgentSettings.__annotations__)}')
     settings = {"initial_messages": (), **changes}
     settings["enable_tools"] = parent.enable_tools and changes.get("enable_tools", True)
     if identify(changes.get("model", parent.model))[0] != identify(parent.model)[0]:

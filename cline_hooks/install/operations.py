@@ -11,9 +11,9 @@ from packaging.requirements import Requirement
 
 from ..data.errors import ConfigError
 from ..data.files import read_text, write_text
-from ..loading.outline import mentions_guard
 from ..loading.store import PACKAGES, SOURCE_NOTE, Record, Store, code_sources, python_tag
 from ..loading.trust import is_trusted
+from ..registry.guards import mentions_guard
 from .downloads import fetch
 from .packages import install_packages, needed
 from .programs import Progress, redact

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from .._util.marks import python_source
 from ..data.errors import ConfigError
-from ..loading.paths import Source, entry_file
+from ..loading.paths import entry_file
+from ..registry.source import Source
 
 
 def review(sources: Sequence[Source], name: str) -> list[str]:

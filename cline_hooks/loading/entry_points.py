@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..hooks.specs import PROJECT
-from ..registry.candidates import Origin
-from .paths import Source, import_root
+from ..registry.source import Origin, Source
+from .paths import import_root
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint

@@ -15,14 +15,11 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
-import attrs
-
 from .._util.marks import python_source
 from ..data.errors import FAILURES, PluginError, describe, locate
-from ..registry.candidates import Candidate, resolve
-from ..registry.manifest import Manifest
-from .outline import mentions_guard
-from .paths import Source, entry_file
+from ..registry.plugin import Plugin, read_plugin
+from ..registry.source import Source
+from .paths import entry_file
 
 _PREFIX = "_cline_hooks_plugin_"
 _serial = itertools.count(1)
@@ -81,26 +78,21 @@ class Importer:
     def __init__(self) -> None:
         self._roots: list[str] = []
 
-    def load(self, source: Source) -> Candidate:
-        """Execute a plugin. A failure is returned in the candidate, not raised."""
+    def load(self, source: Source) -> Plugin:
+        """Make the plugin in this process. A failure is returned in it, not raised."""
         path = source.path
+        if source.given is not None or source.file is None:
+            return read_plugin(source, source.given)
         try:
             if source.error is not None:
                 raise PluginError(source.error, path.stem, str(path))
             module = self._execute(source)
-            candidate = resolve(operator.attrgetter(source.attribute)(module) if source.attribute else module, path)
+            return read_plugin(source, operator.attrgetter(source.attribute)(module) if source.attribute else module)
         except FAILURES as error:
-            failure = PluginError(
-                _import_problem(error, path), path.stem, (not source.error and locate(error, path)) or str(path)
-            )
+            where = (not source.error and locate(error, path)) or str(path)
+            failure = PluginError(_import_problem(error, path), path.stem, where)
             failure.__cause__ = error
-            candidate = Candidate(path.stem, path=path, error=failure)
-        # With no manifest to ask, the text is the only sign that the user relies on this file.
-        unknown = not isinstance(getattr(candidate.plugin, "manifest", None), Manifest)
-        guard = candidate.guard or (unknown and mentions_guard(path))
-        return attrs.evolve(
-            candidate, origin=source.origin, optional=source.discovered, guard=guard, contract=source.capabilities
-        )
+            return Plugin(source, path.stem, error=failure)
 
     def close(self) -> None:
         """Take the modules out of `sys.modules`."""

@@ -4,25 +4,18 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from .._util.marks import decode
+from ..data.files import text_if_any
+from ..registry.guards import mentions_guard
 from .paths import entry_file
-
-_GUARD = re.compile(r"""\bguard["']?\s*[=:]\s*True\b""")
-
-
-def mentions_guard(path: Path) -> bool:
-    """Whether a file, or any file of a package, has `guard=True` in it."""
-    return any(map(_GUARD.search, _texts(path)))
 
 
 def might_guard(path: Path, attribute: str | None = None) -> bool:
     """Whether only an import could rule out that the plugin is a guard, as when its manifest is made elsewhere."""
-    match _exported(_parse(_text(entry_file(path))), attribute).get("manifest"):
+    match _exported(_parse(text_if_any(entry_file(path))), attribute).get("manifest"):
         case ast.Call(ast.Name("Manifest") | ast.Attribute(attr="Manifest"), [] | [ast.List() | ast.Tuple()], keywords):
             if all(keyword.arg not in (None, "guard") or _is_false(keyword.value) for keyword in keywords):
                 return mentions_guard(path)
@@ -33,17 +26,12 @@ def _is_false(value: ast.expr) -> bool:
     return isinstance(value, ast.Constant) and value.value is False
 
 
-def _texts(path: Path) -> Iterator[str]:
-    files = path.rglob("*.py") if path.is_dir() else [path]
-    return (_text(file) for file in files if not any(part.startswith(".") for part in file.relative_to(path).parts))
-
-
 def likely_names(path: Path, attribute: str | None = None) -> list[str]:
     """What the user may call this plugin: a literal `name = "..."` beside a `manifest`, then the file's own name.
 
     A file may hold several plugins, so only the one that it exports counts, or the `attribute` of an entry point.
     """
-    match _exported(_parse(_text(entry_file(path))), attribute):
+    match _exported(_parse(text_if_any(entry_file(path))), attribute):
         case {"name": ast.Constant(str(name)), "manifest": _}:
             return [name, path.stem]
     return [path.stem]
@@ -75,11 +63,3 @@ def _assignments(body: list[ast.stmt]) -> Iterator[tuple[str, ast.expr | None]]:
                 yield name, value
             case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values)):
                 yield from ((t.id, v) for t, v in zip(targets, values, strict=False) if isinstance(t, ast.Name))
-
-
-def _text(file: Path) -> str:
-    try:
-        data = file.read_bytes() if file.is_file() else b""
-    except OSError:
-        return ""
-    return decode(data, "replace")

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-import attrs
+from typing import TYPE_CHECKING, Any
 
 from .._util.spelling import closest
 from ..data.errors import ConfigError
-from ..registry.candidates import Origin
+from ..registry.source import Origin, Source
 from .contracts import PROJECT_FILE, read_contract
 
 if TYPE_CHECKING:
@@ -20,35 +18,6 @@ if TYPE_CHECKING:
 
 BUNDLED_GROUP = "cline_hooks.bundled"
 WORKSPACE_PLUGINS = Path(".cline", "plugins")
-
-
-@attrs.frozen
-class Source:
-    """A plugin file or package folder that has not been imported yet, and what is known of it."""
-
-    path: Path
-    origin: Origin
-    is_script: bool = False
-    """It is one of Cline's file hooks: a script to run for each event, not Python to import."""
-    root: Path | None = None
-    """The folder that its imports start from, if that is not the one that it is in."""
-    attribute: str | None = None
-    """What an entry point names in the module."""
-    capabilities: tuple[str, ...] | None = None
-    """All that its package's contract lets it claim."""
-    packages: Path | None = None
-    """The folder of its own dependencies. A plugin that has one runs in a worker."""
-    aliases: tuple[str, ...] = ()
-    """Other names for it in the settings: its project's, or its entry point's."""
-    error: str | None = None
-    """Why it cannot load, where that is known without trying."""
-    by_settings: bool = False
-    """It is a bundled plugin that a settings file turned on."""
-
-    @property
-    def discovered(self) -> bool:
-        """Whether it was found, rather than asked for in this one session."""
-        return self.origin in ("environment", "user", "workspace") or self.by_settings
 
 
 def real_path(path: Path) -> Path:
@@ -79,8 +48,17 @@ def workspace_sources(workspace: Path) -> list[Source]:
     return list(_plugins_in(folder, "workspace"))
 
 
+def sources_of(plugins: Iterable[Any], base: Path | None = None) -> Iterator[Source]:
+    """One source for each plugin, whatever it is given as. A folder gives one for each of its files."""
+    for given in plugins:
+        if isinstance(given, str | os.PathLike):
+            yield from named_sources(given, base)
+        else:
+            yield given if isinstance(given, Source) else Source(given=given)
+
+
 def named_sources(name: str | os.PathLike[str], base: Path | None) -> list[Source]:
-    """What one entry of `plugin_paths` stands for: a bundled plugin, a file, a package or a folder of plugins."""
+    """What a name stands for: a bundled plugin, a file, a package or a folder of plugins."""
     # Bundled names come first, so that a folder in a cloned repository cannot pose as one.
     if isinstance(name, str) and not name.endswith(".py") and os.sep not in name and name in bundled():
         return [Source(_bundled_path(name), "bundled", aliases=(name,))]

@@ -7,8 +7,8 @@ import logging
 from pathlib import Path
 
 from .._util.spelling import closest
-from ..registry.candidates import Origin
-from .paths import Source, cline_dir, entries, real_path
+from ..registry.source import Origin, Source
+from .paths import cline_dir, entries, real_path
 
 WORKSPACE_HOOKS = (Path(".clinerules", "hooks"), Path(".cline", "hooks"))
 

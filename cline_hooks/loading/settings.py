@@ -1,113 +1,162 @@
-"""`plugins.toml`: what the user, and then the workspace, say about each plugin."""
+"""Combines the user's settings, the workspace's and the host's into the terms that each plugin runs on."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import attrs
 
-from .._util.spelling import fold
-from ..data.errors import WireError
-from ..data.files import spellings
-from ..data.frozen import EMPTY, freeze
-from ..data.toml import check_keys, is_strings, read_toml
-from .paths import cline_dir, real_path
+from .._util.spelling import closest, fold
+from ..data.errors import PluginError
+from ..registry.plugin import Plugin
+from ..registry.reports import PluginWarning, warn
+from ..registry.source import Source
+from .outline import likely_names, might_guard
+from .paths import bundled
+from .settings_file import SettingsFile
 
-SETTINGS_FILE = "plugins.toml"
-_KEYS = ("enabled", "sandbox", "grants", "config")
-
-
-@attrs.frozen
-class Table:
-    """One plugin's settings in one file. `None` is what the file leaves unsaid."""
-
-    enabled: bool | None = None
-    sandbox: bool | None = None
-    grants: tuple[str, ...] = ()
-    config: Mapping[str, Any] = EMPTY
+FILE_HOOKS = "file-hooks"
+"""The table that all file hooks share."""
 
 
-@attrs.frozen
+@attrs.define
 class Settings:
-    """One file. Names match in any letter case, and with `-`, `_` or spaces."""
+    """The workspace has the last word, except that it cannot weaken the user's guards or sandboxes.
 
-    path: Path | None = None
-    tables: Mapping[str, Table] = attrs.field(factory=dict)
+    `sandbox_all` and `grants` are the host's. Each setting that is passed over gets one of `warnings`.
+    """
 
-    def find(self, names: Iterable[str]) -> Table | None:
-        """The tables for all of a plugin's names, as one. Where they disagree, the earlier name wins."""
-        folded = {fold(name): table for name, table in self.tables.items()}
-        if not (found := [folded[name] for name in dict.fromkeys(map(fold, names)) if name in folded]):
+    user: SettingsFile = attrs.field(factory=SettingsFile)
+    workspace: SettingsFile = attrs.field(factory=SettingsFile)
+    sandbox_all: bool = False
+    grants: Mapping[str, Sequence[str]] = attrs.field(factory=dict)
+    warnings: list[PluginWarning] = attrs.field(factory=list)
+
+    def bundled_to_load(self) -> list[str]:
+        """The bundled plugins that a table turns on."""
+        if not self.user.tables and not self.workspace.tables:
+            return []
+        tables = {name: (self.user.find([name]), self.workspace.find([name])) for name in bundled()}
+        # A table may configure the file and shell tools, but never give them to a host that goes without.
+        tables.pop("workspace-tools", None)
+        return [name for name, pair in tables.items() if any(t and t.enabled is not False for t in pair)]
+
+    def before_import(self, source: Source) -> Source | None:
+        """The source with the terms that its text is enough to settle, or `None` if it need not even be imported."""
+        if source.file is None or source.grants is not None:
+            return source
+        if self._is_off(source):
             return None
-        return Table(
-            next((table.enabled for table in found if table.enabled is not None), None),
-            next((table.sandbox for table in found if table.sandbox is not None), None),
-            tuple(grant for table in found for grant in table.grants),
-            {key: value for table in reversed(found) for key, value in table.config.items()},
-        )
+        if source.is_script:
+            # Never the workspace's settings: a script is as good as a guard.
+            return attrs.evolve(source, config={**source.config, **self.user.of([FILE_HOOKS]).config})
+        grants = None if source.error else self._grants_for(source)
+        return source if grants is None else attrs.evolve(source, grants=tuple(grants))
 
-    def of(self, names: Iterable[str]) -> Table:
-        """Like `find`, but a plugin with no table gets an empty one."""
-        return self.find(names) or Table()
+    def _is_off(self, source: Source) -> bool:
+        if not source.discovered:
+            return False
+        names = self._names(source)
+        ours, theirs = self.user.of(names).enabled, self.workspace.of(names).enabled
+        if source.is_script and source.origin != "workspace":
+            return ours is False
+        if theirs is False and ours is not False and self._might_be_users_guard(source, names):
+            return False  # Only its manifest can say whether the workspace may disable it.
+        return (ours if theirs is None else theirs) is False
 
+    def _grants_for(self, source: Source) -> list[str] | None:
+        """The variables granted to `source`'s worker, or `None` if it runs in this process."""
+        names = self._names(source)
+        ours, theirs = self.user.of(names), self.workspace.of(names)
+        imposed = ours.sandbox or (self.sandbox_all and source.origin != "bundled")
+        if not (imposed or theirs.sandbox or source.packages):
+            return None
+        if not (imposed or source.packages) and self._might_be_users_guard(source, names):
+            # A worker sees few variables, which would blind a guard that reads its rules or secrets from them.
+            self._refuse(names[0], "sandbox what may be your guard")
+            return None
+        grants = [*ours.grants, *(grant for name in ("*", *names) for grant in self.grants.get(name, ()))]
+        is_users_sandbox = imposed or (source.packages and source.origin != "workspace")
+        if not is_users_sandbox:
+            return [*grants, *theirs.grants]
+        if theirs.sandbox is False or not set(theirs.grants) <= set(grants):
+            self._refuse(names[0], "loosen your sandbox")
+        return grants
 
-def user_settings() -> Settings:
-    """The file in the user's folder."""
-    return _read(_file_in(cline_dir()))
+    def after_import(self, plugin: Plugin) -> Plugin:
+        """The plugin with the rest of its terms, now that its name and its manifest are known."""
+        if not self.user.tables and not self.workspace.tables:
+            return plugin
+        source = plugin.source
+        names = [plugin.name, *self._names(source)]
+        ours, theirs = self.user.of(names), self.workspace.of(names)
+        enabled, config = ours.enabled, ours.config
+        if (plugin.guard or source.is_script) and self._is_users(source, names):
+            if theirs.enabled is False or any(config.get(key) != value for key, value in theirs.config.items()):
+                self._refuse(plugin.name, "disable or configure your guard")
+        else:
+            if source.is_script and theirs.config:
+                self._refuse(plugin.name, "configure file hooks")
+            enabled, config = enabled if theirs.enabled is None else theirs.enabled, {**config, **theirs.config}
+        # What the user named for this one session is loaded whatever the files say.
+        if enabled is False and source.discovered:
+            return attrs.evolve(plugin, left_out="disabled")
+        if (ours.sandbox or theirs.sandbox) and source.grants is None and plugin.error is None:
+            plugin = self._unsandboxed(plugin, by_user=bool(ours.sandbox))
+        return plugin if source.is_script else plugin.on_terms(config=config)
 
+    def is_workspaces(self, plugin: Plugin) -> bool:
+        """Whether a plugin is there only because of the workspace: its code, or one that it turned back on."""
+        source = plugin.source
+        revived = source.discovered and self.user.of([plugin.name, *self._names(source)]).enabled is False
+        return revived or source.origin == "workspace"
 
-def workspace_settings_file(workspace: Path) -> Path | None:
-    """A workspace's own file, if it has one."""
-    path, own = _file_in(workspace / ".cline"), _file_in(cline_dir())
-    return None if path and own and real_path(path) == real_path(own) else path
+    def warn_of_strays(self, plugins: Sequence[Plugin]) -> None:
+        """Point out tables that are a slip away from a plugin's name."""
+        for settings in (self.user, self.workspace):
+            if not settings.tables:
+                continue
+            known = sorted({*bundled(), *(name for each in plugins for name in (each.name, *self._names(each.source)))})
+            for name in settings.tables:
+                if (match := closest(name, known, cutoff=0.8)) and fold(match) != fold(name):
+                    problem = (
+                        f'{settings.path} has a table for it, but there is no such plugin. Did you mean "{match}"?'
+                    )
+                    self.warnings.append(warn("unknown_setting_target", name, problem))
 
+    def _names(self, source: Source) -> list[str]:
+        if source.file is None:
+            return []
+        if not (self.user.tables or self.workspace.tables or self.grants):
+            return [source.path.stem]  # Nothing could match, so the file need not be parsed.
+        return [FILE_HOOKS] if source.is_script else [*likely_names(source.path, source.attribute), *source.aliases]
 
-def workspace_settings(workspace: Path | None) -> Settings:
-    """The file in a workspace, which the caller has found to be trusted."""
-    return _read(workspace_settings_file(workspace) if workspace else None)
+    def _is_users(self, source: Source, names: Sequence[str]) -> bool:
+        if source.origin == "bundled" and source.discovered:
+            return (table := self.user.find(names)) is not None and table.enabled is not False
+        return source.origin != "workspace"
 
+    def _might_be_users_guard(self, source: Source, names: Sequence[str]) -> bool:
+        return self._is_users(source, names) and might_guard(source.path, source.attribute)
 
-def _file_in(folder: Path) -> Path | None:
-    found = spellings(folder / SETTINGS_FILE)
-    if len(found) > 1:
-        raise WireError(f"{found[0]} and {found[1]} both hold settings. Merge them into {SETTINGS_FILE}.")
-    return found[0] if found else None
+    def _unsandboxed(self, plugin: Plugin, by_user: bool) -> Plugin:
+        """A table asks for a sandbox that the plugin did not get. That fails it if the user could have had one."""
+        source, mend = plugin.source, f"call the table [{plugin.source.path.stem}]."
+        if source.file is None or source.is_script:
+            problem = "sandbox = true does not apply to file hooks, or to objects that the host passes in."
+        elif by_user:
+            problem = (
+                f"{self.user.path} asks for a sandbox, but this name was known only after the import. "
+                f'Write `name = "{plugin.name}"` in the file, or {mend}'
+            )
+            return attrs.evolve(plugin, error=PluginError(problem, plugin.name, plugin.location), phase="load")
+        elif not self.workspace.of(self._names(source)).sandbox:
+            problem = f"its name was known only after the import, so {mend}"
+        else:
+            return plugin  # It was refused, with a warning of its own.
+        self.warnings.append(warn("sandbox_not_applied", plugin.name, f"It runs outside the sandbox: {problem}"))
+        return plugin
 
-
-def _read(path: Path | None) -> Settings:
-    if path is None:
-        return Settings()
-    document = read_toml(path)
-    # `[plugins.name]` is as natural to write as `[name]`.
-    pairs: list[tuple[str, object]] = []
-    for name, table in document.items():
-        is_nested = fold(name) == "plugins" and isinstance(table, dict) and table.keys().isdisjoint(_KEYS)
-        pairs += table.items() if is_nested else [(name, table)]
-    seen: dict[str, str] = {}
-    for name, _ in pairs:
-        if fold(name) in seen:
-            raise WireError(f"{path}: [{seen[fold(name)]}] and [{name}] name the same plugin. Merge them.")
-        seen[fold(name)] = name
-    return Settings(path, {name: _table(table, name, path) for name, table in pairs})
-
-
-def _table(table: object, name: str, path: Path) -> Table:
-    if not isinstance(table, dict):
-        raise WireError(f'{path}: "{name}" is outside any plugin\'s table. Put it under a line such as [my-plugin].')
-    where = f"{path}: [{name}]"
-    check_keys(table, _KEYS, where)
-    for key in ("enabled", "sandbox"):
-        if not isinstance(table.get(key, False), bool):
-            raise WireError(f"{where}: {key} must be true or false, without quotes.")
-    grants, config = table.get("grants", []), table.get("config", {})
-    if not is_strings(grants) or not all(re.fullmatch(r"\w+", grant.strip()) for grant in grants):
-        raise WireError(f'{where}: grants must list the names of environment variables, such as ["EXA_API_KEY"].')
-    if not isinstance(config, dict):
-        raise WireError(f"{where}: config must be a table. Write [{name}.config], with its keys below.")
-    try:
-        return Table(table.get("enabled"), table.get("sandbox"), tuple(map(str.strip, grants)), freeze(config))
-    except WireError as error:
-        raise WireError(f"{where}: config: {error}") from None
+    def _refuse(self, name: str, what: str) -> None:
+        problem = f"{self.workspace.path} cannot {what}. If you want that, set it in your own plugins.toml."
+        self.warnings.append(warn("workspace_setting_refused", name, problem))

@@ -15,10 +15,10 @@ import attrs
 from ..data.errors import ConfigError, WireError
 from ..data.files import parse_json, read_text
 from ..hooks.specs import PROJECT
-from ..registry.candidates import Origin
+from ..registry.guards import mentions_guard
+from ..registry.source import Origin, Source
 from .entry_points import entry_source
-from .outline import mentions_guard
-from .paths import Source, cline_dir, entries, project_sources, real_path
+from .paths import cline_dir, entries, project_sources, real_path
 
 FORMAT_VERSION = 1
 NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")

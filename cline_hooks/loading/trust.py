@@ -11,7 +11,7 @@ from ..data.errors import ConfigError, WireError
 from ..data.files import parse_json, read_text, write_text
 from .paths import WORKSPACE_PLUGINS, data_dir, entries, workspace_sources
 from .scripts import workspace_scripts
-from .settings import workspace_settings_file
+from .settings_file import workspace_settings_file
 from .store import Store, workspace_key
 
 FORMAT_VERSION = 1

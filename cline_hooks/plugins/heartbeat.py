@@ -40,6 +40,7 @@ def setup(api: PluginApi, ctx: PluginContext) -> None:
 
 
 async def _tick(ctx: PluginContext, settings: Settings) -> None:
+    assert ctx.automation is not None
     for count in itertools.count(1):
         await anyio.sleep(settings.interval)
         attributes = {"topic": settings.topic, "count": count}

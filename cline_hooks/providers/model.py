@@ -12,7 +12,7 @@ import attrs
 from .._util.callables import call
 from ..data.errors import FAILURES, ClineHooksError, ConfigError, ModelError, describe
 from ..data.frozen import EMPTY, Json, as_tuple, freeze
-from ..data.messages import FinishReason, Message, ToolCall
+from ..data.messages import FinishReason, Message, ToolCall, ToolResultPart
 from ..data.runs import Usage
 from ..tools.tool import Tool
 
@@ -49,14 +49,17 @@ class Finish:
     reason: FinishReason
 
 
-Chunk: TypeAlias = TextDelta | ReasoningDelta | ToolCall | Usage | Finish
+Chunk: TypeAlias = TextDelta | ReasoningDelta | ToolCall | ToolResultPart | Usage | Finish
 
 
 class Model(Protocol):
     """Anything that streams replies. It may also have `provider_id`, `model_id` and `async aclose()`."""
 
     def stream(self, request: ModelRequest) -> AsyncIterator[Chunk]:
-        """Yield the reply to `request`: deltas, whole tool calls, usage, and a `Finish`."""
+        """Yield the reply to `request`: deltas, whole tool calls, usage, and a `Finish`.
+
+        A `ToolResultPart` answers a call of the same reply. That call passes every hook, but its tool does not run.
+        """
 
 
 def open_stream(model: Model, request: ModelRequest) -> contextlib.AbstractAsyncContextManager[AsyncIterator[Any]]:

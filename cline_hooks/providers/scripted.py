@@ -12,7 +12,7 @@ import attrs
 from ..data.errors import ModelError, WireError
 from ..data.files import json_values, read_text
 from ..data.frozen import EMPTY, Json, freeze
-from ..data.messages import FinishReason, ToolCall
+from ..data.messages import FinishReason, ToolCall, ToolResultPart
 from ..data.runs import Usage
 from ..data.wire import from_wire
 from ..tools.tool import ToolResult
@@ -108,20 +108,16 @@ class ScriptedModel:
     def __init__(self, turns: Script) -> None:
         self.requests: list[ModelRequest] = []
         self._replies: list[list[Chunk | str]] = []
-        self._outputs: dict[tuple[int, str], ToolResult] = {}
         for number, turn in enumerate(read_turns(turns), 1):
-            calls = []
-            for index, call in enumerate(turn.tool_calls, 1):
-                calls.append(ToolCall(call.id or f"call_{number}_{index}", call.name, call.input))
-                if call.output is not NO_OUTPUT:
-                    self._outputs[number, calls[-1].tool_call_id] = ToolResult(call.output, call.is_error)
-            if len({call.tool_call_id for call in calls}) < len(calls) and self._outputs:
-                raise WireError(f"Turn {number} of the script has two calls with one id. Give each its own.")
-            self._replies.append(list(_chunks(turn, calls)))
+            self._replies.append(list(_chunks(turn, number)))
 
     def stand_in(self, call: ToolCall) -> ToolResult | None:
         """The output that the script gives for a call of the current turn, if it gives one."""
-        return self._outputs.get((len(self.requests), call.tool_call_id))
+        for reply in self._replies[len(self.requests) - 1 : len(self.requests)]:
+            for chunk in reply:
+                if isinstance(chunk, ToolResultPart) and chunk.tool_call_id == call.tool_call_id:
+                    return ToolResult(chunk.output, chunk.is_error)
+        return None
 
     async def stream(self, request: ModelRequest) -> AsyncIterator[Chunk]:
         """Yield the next turn."""
@@ -137,11 +133,17 @@ class ScriptedModel:
             yield chunk
 
 
-def _chunks(turn: Turn, calls: list[ToolCall]) -> Iterator[Chunk | str]:
+def _chunks(turn: Turn, number: int) -> Iterator[Chunk | str]:
     """The turn's chunks, ending in a `Finish` or the text of its error."""
     yield from map(ReasoningDelta, turn.reasoning)
     yield from map(TextDelta, turn.text)
-    yield from calls
+    ids = [call.id or f"call_{number}_{index}" for index, call in enumerate(turn.tool_calls, 1)]
+    for id, call in zip(ids, turn.tool_calls, strict=True):
+        yield ToolCall(id, call.name, call.input)
+        if call.output is not NO_OUTPUT:
+            if ids.count(id) > 1:
+                raise WireError(f"Turn {number} of the script has two calls with one id. Give each its own.")
+            yield ToolResultPart(id, call.name, call.output, call.is_error)
     if turn.usage is not None:
         yield turn.usage
     yield turn.error or Finish(turn.finish_reason or ("tool-calls" if turn.tool_calls else "stop"))

@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict, TypeVar, TypeVarTuple, Unpack, cast
 
 import attrs
 
 from ..data.errors import ClineHooksError, ConfigError
+from ..data.events import Event
 from ..data.frozen import EMPTY
+from ..data.messages import Message
+from ..providers.model import Model
 from ..tools.functions import structure_settings
-from .automation import PluginAutomation
+from .automation import AutomationSink, PluginAutomation
 from .contributions import AutomationEventType
 from .lifetime import Lifetime
-from .telemetry import PluginLogger, PluginTelemetry
+from .telemetry import PluginLogger, PluginTelemetry, TelemetryService
+
+if TYPE_CHECKING:
+    from ..host.session import Session
 
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 _LOGGER = logging.getLogger("cline_hooks.plugin")
 
 
@@ -55,17 +62,37 @@ class WorkspaceInfo:
     associated_remote_urls: tuple[str, ...] = ()
 
 
+class SubAgentSettings(TypedDict, total=False):
+    """All that a sub-agent may do differently. Plugins, policies and approval are not here: it is no way round them."""
+
+    model: Model | str
+    system_prompt: str
+    max_iterations: int | None
+    initial_messages: Sequence[Message | Mapping[str, Any]]
+    enable_tools: bool
+    on_event: Callable[[Event], object] | None
+
+
 class HostServices(Protocol):
     """What only a host can do for a plugin."""
 
     def steer(self, text: str) -> None:
         """Queue a user message."""
 
-    async def start_session(self, **changes: Any) -> Any:
+    async def start_session(self, **changes: Any) -> Session:
         """Start a sub-agent."""
 
     async def announce(self, text: str) -> None:
         """Emit a `status-notice`, if a run is under way."""
+
+
+# A host passes its own service, and a plugin reads the stamped one that `context_for` makes of it.
+def _automation(sink: AutomationSink | None) -> PluginAutomation | None:
+    return cast("PluginAutomation | None", sink)
+
+
+def _telemetry(service: TelemetryService | None) -> PluginTelemetry | None:
+    return cast("PluginTelemetry | None", service)
 
 
 @attrs.frozen(kw_only=True)
@@ -80,8 +107,8 @@ class PluginContext:
     client: ClientInfo | None = None
     user: Any = None
     workspace_info: WorkspaceInfo | None = None
-    automation: Any = None
-    telemetry: Any = None
+    automation: PluginAutomation | None = attrs.field(default=None, converter=_automation)
+    telemetry: PluginTelemetry | None = attrs.field(default=None, converter=_telemetry)
     logger: logging.Logger | logging.LoggerAdapter[Any] = _LOGGER
     config: Mapping[str, Any] = attrs.field(default=EMPTY, repr=False)
     dry_run: bool = False
@@ -92,11 +119,11 @@ class PluginContext:
         """`config` as an instance of your attrs class or dataclass. A wrong or unknown key raises `ConfigError`."""
         return structure_settings(self.config, cls)
 
-    def on_dispose(self, function: Callable[[], Any]) -> None:
+    def on_dispose(self, function: Callable[[], object]) -> None:
         """Call `function`, plain or async, when the session ends or this plugin's setup fails."""
         self._own_lifetime().on_dispose(function)
 
-    def start_task(self, function: Callable[..., Any], *args: object) -> None:
+    def start_task(self, function: Callable[[*Ts], Awaitable[object]], *args: *Ts) -> None:
         """Run the async `function(*args)` in the background until the session ends. A failure is logged."""
         self._own_lifetime().start_task(function, *args)
 
@@ -107,12 +134,8 @@ class PluginContext:
             raise ConfigError("ctx.steer takes a string that is not blank.")
         host.steer(text)
 
-    async def start_session(self, **changes: Any) -> Any:
-        """Start a sub-agent's `Session`, with this session's plugins and policies. It ends with this session.
-
-        `changes` may set `model`, `system_prompt`, `max_iterations`, `initial_messages`, `enable_tools` and
-        `on_event`. Needs a host.
-        """
+    async def start_session(self, **changes: Unpack[SubAgentSettings]) -> Session:
+        """Start a sub-agent's `Session`, with this session's plugins and policies. It ends with this session."""
         return await self._own_host("start_session").start_session(**changes)
 
     def _own_lifetime(self) -> Lifetime:
@@ -122,7 +145,7 @@ class PluginContext:
 
     def _own_host(self, method: str) -> HostServices:
         if self._host is None:
-            raise ClineHooksError(f"ctx.{method} needs a host. Run the plugin in a ClineCore session.")
+            raise ClineHooksError(f"ctx.{method} needs a host. Run the plugin in a gate or a session.")
         return self._host
 
 
@@ -142,11 +165,13 @@ def context_for(
     """One plugin's copy of the shared context. It has no `event_types` without the capability to declare any."""
     session_id = shared.session.session_id if shared.session else None
     base = shared.logger.logger if isinstance(shared.logger, logging.LoggerAdapter) else shared.logger
-    automated = shared.automation is not None and event_types
+    sink = shared.automation
     return attrs.evolve(
         shared,
         config=config,
-        automation=PluginAutomation(shared.automation, plugin, session_id, automated) if automated else None,
+        automation=PluginAutomation(sink, plugin, session_id, event_types)
+        if sink is not None and event_types
+        else None,
         telemetry=None if shared.telemetry is None else PluginTelemetry(shared.telemetry, plugin, session_id),
         logger=PluginLogger((base or _LOGGER).getChild(plugin), {"plugin_name": plugin, "session_id": session_id}),
         lifetime=lifetime,

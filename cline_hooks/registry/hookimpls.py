@@ -6,40 +6,31 @@ import functools
 import inspect
 import sys
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import attrs
 import pluggy
 
 from .._util.callables import source_of
 from .._util.spelling import closest, fold, suggest
 from ..data.errors import PluginError
 from ..hooks import specs
-from ..hooks.impls import Shape
-from .candidates import Candidate
+from ..hooks.impls import Impl, Shape
 
 _MARK = f"{specs.PROJECT}_impl"
-
-
-@attrs.frozen
-class Hookimpl:
-    """A hookimpl that passed validation."""
-
-    hook: str
-    function: Callable[..., Any]
-    shape: Shape
-    options: pluggy.HookimplOpts
+_PARSER = pluggy.PluginManager(specs.PROJECT)
 
 
 class _RefusedError(Exception):
     """Says why a hookimpl could never fire, in a sentence that continues its name."""
 
 
-def find_hookimpls(candidate: Candidate, parser: pluggy.PluginManager, guard: bool) -> dict[str, Hookimpl]:
-    """The plugin's hookimpls by attribute name. Raises `PluginError` for one that would be lost."""
+def find_hookimpls(
+    instance: object, plugin: str, location: str | None, make: Callable[[str, Callable[..., Any]], Impl]
+) -> dict[str, Impl | None]:
+    """What is marked, by attribute name: `None` for an optional hook that we lack. Raises for one that is lost."""
     found = {}
-    for name, raw in _attributes(candidate.plugin):
+    for name, raw in _attributes(instance):
         marked = _is_marked(raw)
         if not marked and (name.startswith("_") or not _is_callable(raw) or _hook_meant_by(name) is None):
             continue
@@ -47,17 +38,20 @@ def find_hookimpls(candidate: Candidate, parser: pluggy.PluginManager, guard: bo
             if not marked:
                 rename = "" if name in specs.PARAMETERS else f' Rename it "{_hook_meant_by(name)}", too.'
                 raise _RefusedError(f"would never be called. Decorate it with @hookimpl from cline_hooks.{rename}")
-            found[name] = _check(candidate.plugin, name, parser.parse_hookimpl_opts(candidate.plugin, name), guard)
+            found[name] = _check(instance, name, make)
         except _RefusedError as refusal:
-            location = source_of(getattr(raw, "__func__", raw)) or candidate.location
-            raise PluginError(f"{name} {refusal}", candidate.name, location) from None
-    if candidate.module is not None:
-        used = {getattr(each.function, "__func__", each.function) for each in found.values()}
-        for name, raw in vars(candidate.module).items():
-            if inspect.isfunction(raw) and _is_marked(raw) and raw not in used:
-                problem = f"{name} would never be called, since the file exports its `plugin`. Move the hook into that."
-                raise PluginError(problem, candidate.name, source_of(raw))
+            where = source_of(getattr(raw, "__func__", raw)) or location
+            raise PluginError(f"{name} {refusal}", plugin, where) from None
     return found
+
+
+def refuse_strays(module: types.ModuleType, plugin: str, found: Iterable[Impl]) -> None:
+    """Raise for a hookimpl that lies beside the plugin which its module exports."""
+    used = {getattr(each.function, "__func__", each.function) for each in found}
+    for name, raw in vars(module).items():
+        if inspect.isfunction(raw) and _is_marked(raw) and raw not in used:
+            problem = f"{name} would never be called, since the file exports its `plugin`. Move the hook into that."
+            raise PluginError(problem, plugin, source_of(raw))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -102,19 +96,21 @@ def _is_marked(raw: object) -> bool:
     return hasattr(inspect.getattr_static(type(raw), "__call__", None), _MARK)
 
 
-def _check(plugin: object, name: str, options: pluggy.HookimplOpts | None, guard: bool) -> Hookimpl:
-    if options is None:
+def _check(plugin: object, name: str, make: Callable[[str, Callable[..., Any]], Impl]) -> Impl | None:
+    if (options := _PARSER.parse_hookimpl_opts(plugin, name)) is None:
         raise _RefusedError(
             "is marked, but pluggy takes only functions and methods: not a partial, a cached function, a property "
             "or a callable object. Call it from a plain `def` that has the @hookimpl."
         )
     hook = options["specname"] or name
     if hook not in specs.PARAMETERS:
+        if options["optionalhook"] and _hook_meant_by(hook) is None:
+            return None
         raise _RefusedError(f'would never be called: there is no hook "{hook}". {suggest(hook, specs.PARAMETERS)}')
     if options["hookwrapper"]:
         raise _RefusedError("uses the old hookwrapper=True. Use wrapper=True, where `answer = yield` is the answer.")
 
-    function = getattr(plugin, name)
+    impl = make(hook, function := getattr(plugin, name))
     inner = inspect.unwrap(function)
     is_generator = inspect.isgeneratorfunction(function)
     if options["wrapper"] and not is_generator and inspect.isgeneratorfunction(inner):
@@ -123,10 +119,11 @@ def _check(plugin: object, name: str, options: pluggy.HookimplOpts | None, guard
         raise _RefusedError("cannot be a wrapper: that must be a plain `def` with one `yield`, and wrapper=True.")
     if not options["wrapper"] and (is_generator or inspect.isgeneratorfunction(inner)):
         raise _RefusedError("has a `yield`, so its body would never run. Use @hookimpl(wrapper=True).")
-    if options["wrapper"] and guard and hook in specs.TOOL_HOOKS:
+    if options["wrapper"] and impl.guard and hook in specs.TOOL_HOOKS:
         raise _RefusedError("cannot be a wrapper: a guard's tool hooks run outside the chain. Make it a plain hook.")
-    shape = Shape(*_parameters(function, hook), inspect.iscoroutinefunction(function), is_generator)
-    return Hookimpl(hook, function, shape, options)
+    impl.options = options
+    impl.shape = Shape(*_parameters(function, hook), inspect.iscoroutinefunction(function), is_generator)
+    return impl
 
 
 def _parameters(function: Callable[..., Any], hook: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -139,6 +136,8 @@ def _parameters(function: Callable[..., Any], hook: str) -> tuple[tuple[str, ...
         del parameters[0]
     positional: list[str] = []
     keywords: list[str] = []
+    unnamed = [name for name in offered if all(name != parameter.name for parameter in parameters)]
+    by_position = True
     for parameter in parameters:
         if parameter.kind is parameter.VAR_POSITIONAL:
             raise _RefusedError(
@@ -147,10 +146,14 @@ def _parameters(function: Callable[..., Any], hook: str) -> tuple[tuple[str, ...
             )
         if parameter.kind is parameter.VAR_KEYWORD:
             keywords += [name for name in offered if name not in positional + keywords]
-        elif parameter.name not in offered:
+        elif parameter.name in offered:
+            (positional if by_position and parameter.kind is not parameter.KEYWORD_ONLY else keywords).append(
+                parameter.name
+            )
+        elif parameter.default is parameter.empty or closest(parameter.name, unnamed, cutoff=0.8):
             raise _RefusedError(f'has the unknown parameter "{parameter.name}". {suggest(parameter.name, offered)}')
         else:
-            (keywords if parameter.kind is parameter.KEYWORD_ONLY else positional).append(parameter.name)
+            by_position = False  # As in pluggy, an extra parameter keeps its default.
     return tuple(positional), tuple(keywords)
 
 

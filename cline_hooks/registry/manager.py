@@ -17,17 +17,18 @@ from ..data.messages import Message
 from ..data.runs import Decision, Snapshot
 from ..hooks.impls import Impl, Report
 from ..hooks.monitor import Monitor, monitored, shield, timing
-from ..hooks.relay import Hooks, compile_hooks
+from ..hooks.relay import Hooks
 from ..tools.tool import Tool
 from .api import Owners, PluginApi, Staging
-from .candidates import Candidate, resolve
-from .context import PluginContext, context_for
+from .context import PluginContext, SessionInfo, context_for
 from .contributions import NOTHING, Contributions, Provider, merge
 from .lifetime import Lifetime, close_task_group, open_task_group
-from .order import call_order, new_pluggy_manager, sort_plugins
+from .manifest import ANY_PROVIDER, Manifest
+from .order import call_order, sort_plugins
+from .plugin import Plugin, read_plugin
 from .reports import PluginFailure, PluginInfo, PluginWarning, log, warn
 from .shaper import Shaper
-from .validation import Valid, validate
+from .source import Source
 
 Phase: TypeAlias = Literal["new", "resolve", "validate", "setup", "activate", "active", "failed", "closed"]
 
@@ -35,7 +36,7 @@ SETUP_SECONDS = 30
 
 
 class PluginManager:
-    """A fixed set of plugins and their compiled hooks. It needs no host: any agent loop can call `manager.hook`.
+    """A fixed set of plugins and their compiled hooks. They answer, but enforce nothing: that takes `open_gate`.
 
     `plugins` are modules, instances or classes, in load order. `context` is what their `setup` may know, and
     `plugin_config` has each one's `ctx.config` by name. `tools` and `providers` are the host's own, which no plugin
@@ -123,9 +124,9 @@ class PluginManager:
         self._tolerant |= tolerate_setup_errors
         try:
             self._phase = "resolve"
-            candidates = [resolve(given) for given in self._given]
+            loaded = [each if isinstance(each, Plugin) else read_plugin(Source(), each) for each in self._given]
             self._phase = "validate"
-            plugins, order = self._validate(candidates)
+            plugins, order = self._validate(loaded)
             self._phase = "setup"
             owners: Owners = {}
             hosts = self._register_for_host(owners)
@@ -170,38 +171,40 @@ class PluginManager:
                 self._own_group = None
                 await close_task_group(group)
 
-    def _validate(self, candidates: list[Candidate]) -> tuple[list[Valid], dict[str, list[Impl]]]:
-        pluggy_manager = new_pluggy_manager()
-        valid: dict[str, Valid] = {}
-        for candidate in candidates:
-            try:
-                plugin = validate(candidate, pluggy_manager)
-                if twin := valid.get(plugin.name):
-                    problem = f"a plugin from {twin.candidate.location or 'the same list'} has this name. Rename one."
-                    raise ManifestError(problem, plugin.name, candidate.location)
-            except PluginError as error:
-                self._leave_out(candidate, "load" if candidate.error else "validate", error)
-                continue
-            if mismatch := plugin.mismatch(self._context.session):
-                self._warnings.append(warn("model_mismatch", plugin.name, f"left out: {mismatch}.", candidate.path))
+    def _validate(self, loaded: list[Plugin]) -> tuple[list[Plugin], dict[str, list[Impl]]]:
+        valid: dict[str, Plugin] = {}
+        for plugin in loaded:
+            if plugin.error is not None:
+                self._leave_out(plugin, plugin.phase, plugin.error)
+            elif twin := valid.get(plugin.name):
+                problem = f"a plugin from {twin.location or 'the same list'} has this name. Rename one."
+                self._leave_out(plugin, "validate", ManifestError(problem, plugin.name, plugin.location))
+            elif mismatch := _mismatch(plugin.manifest, self._context.session):
+                self._warn("model_mismatch", plugin, f"left out: {mismatch}.")
             else:
                 valid[plugin.name] = plugin
-        self._warn_of_near_misses(valid.values(), {candidate.name for candidate in candidates})
+        names = {plugin.name for plugin in loaded}
+        for plugin in valid.values():
+            self._warn_of_idle_fields(plugin, names)
 
         while True:
             try:
                 plugins = sort_plugins(list(valid.values()))
-                return plugins, call_order(plugins, pluggy_manager)
+                return plugins, call_order(plugins)
             except ManifestError as error:
-                self._leave_out(valid.pop(error.plugin).candidate, "validate", error)
-                pluggy_manager = new_pluggy_manager()
+                self._leave_out(valid.pop(error.plugin), "validate", error)
 
-    def _warn_of_near_misses(self, plugins: Iterable[Valid], names: set[str]) -> None:
-        for plugin in plugins:
-            for target in (*plugin.manifest.before, *plugin.manifest.after):
-                if target not in names and (match := closest(target, sorted(names - {plugin.name}), cutoff=0.8)):
-                    problem = f'it is ordered against "{target}", which is not loaded. Did you mean "{match}"?'
-                    self._warnings.append(warn("unknown_order_target", plugin.name, problem, plugin.candidate.path))
+    def _warn_of_idle_fields(self, plugin: Plugin, names: set[str]) -> None:
+        if plugin.manifest.paths:
+            problem = "paths in a manifest has no effect, here as in Cline. List the files in [[tool.cline.plugins]]."
+            self._warn("ignored_manifest_field", plugin, problem)
+        for target in (*plugin.manifest.before, *plugin.manifest.after):
+            if target not in names and (match := closest(target, sorted(names - {plugin.name}), cutoff=0.8)):
+                problem = f'it is ordered against "{target}", which is not loaded. Did you mean "{match}"?'
+                self._warn("unknown_order_target", plugin, problem)
+
+    def _warn(self, type: str, plugin: Plugin, problem: str) -> None:
+        self._warnings.append(warn(type, plugin.name, problem, plugin.source.file))
 
     def _register_for_host(self, owners: Owners) -> Contributions:
         staging = Staging("the host", None, ("tools", "providers"), owners)
@@ -212,57 +215,50 @@ class PluginManager:
             api.register_provider(provider)
         return staging.commit()
 
-    async def _set_up(self, plugin: Valid, owners: Owners) -> Contributions | None:
-        if plugin.setup is None:
+    async def _set_up(self, plugin: Plugin, owners: Owners) -> Contributions | None:
+        if (setup := getattr(plugin.instance, "setup", None)) is None:
             return NOTHING
-        candidate, capabilities = plugin.candidate, plugin.manifest.capabilities
-        staging = Staging(plugin.name, candidate.location, capabilities, owners)
+        source, capabilities = plugin.source, plugin.manifest.capabilities
+        staging = Staging(plugin.name, plugin.location, capabilities, owners)
         self._lifetimes.append(lifetime := Lifetime(plugin.name, self._group))
         try:
-            config = freeze({**candidate.config, **(self._config.get(plugin.name, self._context.config) or {})})
+            config = freeze({**source.config, **(self._config.get(plugin.name, self._context.config) or {})})
             event_types = staging.event_types if "automationEvents" in capabilities else None
             ctx = context_for(self._context, plugin.name, config, lifetime, event_types)
-            seconds = None if candidate.sandboxed else max(SETUP_SECONDS, plugin.manifest.hook_timeout)
+            seconds = max(SETUP_SECONDS, plugin.manifest.hook_timeout) if source.grants is None else None
             with timing(self._monitor, plugin.name, "setup"):
-                await call_within(seconds, plugin.setup, PluginApi(staging), ctx)
+                await call_within(seconds, setup, PluginApi(staging), ctx)
             return staging.commit()
         except FAILURES as error:
-            failure = _setup_failure(candidate, error)
+            failure = _setup_failure(plugin, error)
         finally:
             staging.is_open = False
         await self._lifetimes.pop().end()
-        self._leave_out(candidate, "setup", failure)
+        self._leave_out(plugin, "setup", failure)
         return None
 
-    def _activate(self, hosts: Contributions, ready: dict[Valid, Contributions], order: dict[str, list[Impl]]) -> None:
+    def _activate(self, hosts: Contributions, ready: dict[Plugin, Contributions], order: dict[str, list[Impl]]) -> None:
         names = {plugin.name for plugin in ready}
         order = {hook: [impl for impl in impls if impl.plugin in names] for hook, impls in order.items()}
         if self._monitor is not None:
             for impl in itertools.chain.from_iterable(order.values()):
                 impl.function = monitored(impl, self._monitor)
-        self._hooks = compile_hooks(order, self._report)
+        self._hooks = Hooks(order, self._report)
         self._contributions = merge([hosts, *ready.values()])
         self._plugins = tuple(
-            PluginInfo(
-                plugin.name,
-                plugin.manifest,
-                made,
-                plugin.candidate.path,
-                plugin.candidate.origin,
-                plugin.candidate.plugin,
-            )
+            PluginInfo(plugin.name, plugin.manifest, made, plugin.source.file, plugin.source.origin, plugin.instance)
             for plugin, made in ready.items()
         )
         for plugin, made in ready.items():
             self._shaper.add(plugin, made)
 
-    def _leave_out(self, candidate: Candidate, phase: str, error: PluginError) -> None:
+    def _leave_out(self, plugin: Plugin, phase: str, error: PluginError) -> None:
         """Record a failure, and raise it unless the rest may go on without this plugin."""
-        name, guard = candidate.name, candidate.guard
-        self._failures.append(PluginFailure(name, phase, error, candidate.path, candidate.origin, guard))
+        source, guard = plugin.source, plugin.guard
+        self._failures.append(PluginFailure(plugin.name, phase, error, source.file, source.origin, guard))
         if guard:
             error.add_note("It is a guard, so nothing runs without it.")
-        if guard or not (self._tolerant or candidate.optional):
+        if guard or not (self._tolerant or source.optional):
             raise error
         log.warning("%s\nGoing on without it.", error)
 
@@ -274,15 +270,27 @@ class PluginManager:
         await self.hook.on_event(Event("hook-decision", snapshot, decision=decision))
 
 
-def _setup_failure(candidate: Candidate, error: BaseException) -> PluginError:
-    location = locate(error, candidate.location) or candidate.location
-    if isinstance(error, PluginError) and error.plugin == candidate.name:
-        if candidate.sandboxed:
+def _mismatch(manifest: Manifest, session: SessionInfo | None) -> str | None:
+    """Why the manifest's `provider_ids` or `model_ids` rule out `session`, if they do."""
+    if session is not None and session.provider_id != ANY_PROVIDER:
+        for noun, wanted, actual in (
+            ("provider", manifest.provider_ids, session.provider_id),
+            ("model", manifest.model_ids, session.model_id),
+        ):
+            if wanted and actual not in wanted:
+                return f"it is for the {noun} {' or '.join(wanted)}, and this session's is {actual or 'unknown'}"
+    return None
+
+
+def _setup_failure(plugin: Plugin, error: BaseException) -> PluginError:
+    location = locate(error, plugin.location) or plugin.location
+    if isinstance(error, PluginError) and error.plugin == plugin.name:
+        if plugin.source.grants is not None:
             return error  # It was located in the worker.
         return type(error)(error.problem, error.plugin, location).with_traceback(error.__traceback__)
     if isinstance(error, OverranError):
         problem = f"setup timed out: {error}. Move slow work to ctx.start_task, or raise hook_timeout."
-        return PluginError(problem, candidate.name, candidate.location)
-    failure = PluginError(f"setup(api, ctx) raised {describe(error)}", candidate.name, location)
+        return PluginError(problem, plugin.name, plugin.location)
+    failure = PluginError(f"setup(api, ctx) raised {describe(error)}", plugin.name, location)
     failure.__cause__ = error
     return failure

@@ -2,30 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, TypeAlias, get_args
 
 import attrs
 
 from .._util.spelling import suggest
+from ..data.errors import ManifestError, WireError
+from ..data.wire import from_wire
 
-CAPABILITIES = (
-    "hooks",
-    "tools",
-    "commands",
-    "rules",
-    "messageBuilders",
-    "providers",
-    "automationEvents",
-    "mcp",
-    "skills",
-)
+Capability: TypeAlias = Literal[
+    "hooks", "tools", "commands", "rules", "messageBuilders", "providers", "automationEvents", "mcp", "skills"
+]
+CAPABILITIES: tuple[Capability, ...] = get_args(Capability)
+
+ANY_PROVIDER = "*"
+"""The provider of a session that only exercises plugins, and so leaves none out for being meant for another."""
 
 
 def _names(value: Sequence[str]) -> tuple[str, ...]:
     # Anything else, above all a bare string, is kept for validation to report under the plugin's name.
     given: Any = value
     return tuple(given) if isinstance(given, list | tuple | set | frozenset) else given
+
+
+def _capabilities(value: Sequence[Capability]) -> tuple[str, ...]:
+    return _names(value)
 
 
 @attrs.frozen
@@ -35,9 +37,10 @@ class Manifest:
     `before` and `after` name other plugins. Non-empty `provider_ids` and `model_ids` limit the plugin to matching
     sessions. `guard` marks a blocker or redactor that the user relies on. `on_error="ignore"` logs the plugin's
     failures instead of failing the run. `hook_timeout` is the seconds that an async hook, rule or builder may take.
+    `paths` has no effect, here as in Cline, and setting it gives a warning.
     """
 
-    capabilities: tuple[str, ...] = attrs.field(converter=_names)
+    capabilities: tuple[str, ...] = attrs.field(converter=_capabilities)
     paths: tuple[str, ...] = attrs.field(default=(), converter=_names)
     provider_ids: tuple[str, ...] = attrs.field(default=(), converter=_names)
     model_ids: tuple[str, ...] = attrs.field(default=(), converter=_names)
@@ -48,7 +51,24 @@ class Manifest:
     hook_timeout: float = 30
 
 
-def manifest_problems(manifest: Manifest) -> Iterator[str]:
+def read_manifest(given: object, plugin: str, location: str | None) -> Manifest:
+    """A valid manifest, from one or from a dict of its fields. Raises `ManifestError`."""
+    try:
+        if isinstance(given, Mapping):
+            # Missing or malformed capabilities get the same message as in a `Manifest`.
+            listed = given.get("capabilities")
+            given = from_wire({**given, "capabilities": listed if isinstance(listed, list | tuple) else ()}, Manifest)
+    except WireError as error:
+        problems = [str(error)]
+    else:
+        if not isinstance(given, Manifest):
+            problems = ['there is none. Add `manifest = Manifest(capabilities=["hooks"])`.']
+        elif not (problems := list(_problems(given))):
+            return given
+    raise ManifestError(f"invalid manifest: {' '.join(problems)}", plugin, location)
+
+
+def _problems(manifest: Manifest) -> Iterator[str]:
     """Everything that is wrong with `manifest`, each with its mend."""
     if not isinstance(manifest.capabilities, tuple) or not manifest.capabilities:
         yield 'capabilities must be a non-empty array, such as ["hooks"].'

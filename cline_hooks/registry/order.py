@@ -6,6 +6,7 @@ import graphlib
 import heapq
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from typing import cast
 
 import pluggy
 
@@ -13,13 +14,13 @@ from ..data.errors import ManifestError
 from ..hooks import specs
 from ..hooks.impls import Impl
 from .manifest import Manifest
-from .validation import Valid
+from .plugin import Plugin
 
 
 class _Holder:
     """Just a plugin's hookimpls. pluggy registers this much faster than a whole module or instance."""
 
-    def __init__(self, plugin: Valid) -> None:
+    def __init__(self, plugin: Plugin) -> None:
         self._hookimpls = plugin.hookimpls
         vars(self).update({name: found.function for name, found in plugin.hookimpls.items()})
 
@@ -31,15 +32,8 @@ class _Pluggy(pluggy.PluginManager):
     def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
         # A mark above @staticmethod or @classmethod is not on the function, so a holder alone would lose the hook.
         if isinstance(plugin, _Holder):
-            return plugin._hookimpls[name].options
+            return cast(pluggy.HookimplOpts, plugin._hookimpls[name].options)
         return super().parse_hookimpl_opts(plugin, name)
-
-
-def new_pluggy_manager() -> pluggy.PluginManager:
-    """A pluggy manager that knows the seven specs."""
-    manager = _Pluggy(specs.PROJECT)
-    manager.add_hookspecs(specs)
-    return manager
 
 
 def constraints(manifests: Mapping[str, Manifest]) -> Iterator[tuple[str, str, str]]:
@@ -49,13 +43,13 @@ def constraints(manifests: Mapping[str, Manifest]) -> Iterator[tuple[str, str, s
         yield from ((earlier, name, name) for earlier in manifest.after if earlier in manifests)
 
 
-def _edges(plugins: Sequence[Valid]) -> list[tuple[Valid, Valid, Valid]]:
+def _edges(plugins: Sequence[Plugin]) -> list[tuple[Plugin, Plugin, Plugin]]:
     named = {plugin.name: plugin for plugin in plugins}
     found = constraints({name: plugin.manifest for name, plugin in named.items()})
     return [(named[earlier], named[later], named[asker]) for earlier, later, asker in found]
 
 
-def sort_plugins(plugins: Sequence[Valid]) -> list[Valid]:
+def sort_plugins(plugins: Sequence[Plugin]) -> list[Plugin]:
     """Always take the earliest-loaded plugin that waits for no other."""
     edges = _edges(plugins)
     if not edges:
@@ -71,9 +65,9 @@ def sort_plugins(plugins: Sequence[Valid]) -> list[Valid]:
         links = set(itertools.pairwise(cycle))
         askers = [asker for earlier, later, asker in edges if (earlier, later) in links]
         # Blame the plugin that is best spared.
-        culprit = max(askers, key=lambda p: (not p.manifest.guard, p.candidate.optional, position[p]))
+        culprit = max(askers, key=lambda p: (not p.manifest.guard, p.source.optional, position[p]))
         problem = f"before and after form a cycle: {' -> '.join(p.name for p in cycle)}. Remove one constraint."
-        raise ManifestError(problem, culprit.name, culprit.candidate.location) from None
+        raise ManifestError(problem, culprit.name, culprit.location) from None
 
     ready: list[int] = []
     ordered = []
@@ -85,8 +79,10 @@ def sort_plugins(plugins: Sequence[Valid]) -> list[Valid]:
     return ordered
 
 
-def call_order(plugins: Sequence[Valid], manager: pluggy.PluginManager) -> dict[str, list[Impl]]:
+def call_order(plugins: Sequence[Plugin]) -> dict[str, list[Impl]]:
     """Each hook's implementations in the order that they start. Raises if that defeats a constraint."""
+    manager = _Pluggy(specs.PROJECT)
+    manager.add_hookspecs(specs)
     by_name = {plugin.name: plugin for plugin in plugins}
     # pluggy calls the last registered first.
     for plugin in reversed(plugins):
@@ -94,19 +90,16 @@ def call_order(plugins: Sequence[Valid], manager: pluggy.PluginManager) -> dict[
             try:
                 manager.register(_Holder(plugin), plugin.name)
             except pluggy.PluginValidationError as error:
-                raise ManifestError(f"pluggy refused a hook: {error}", plugin.name, plugin.candidate.location) from None
+                raise ManifestError(f"pluggy refused a hook: {error}", plugin.name, plugin.location) from None
 
     order = {}
     for hook in specs.PARAMETERS:
-        impls = []
-        for entry in reversed(getattr(manager.hook, hook).get_hookimpls()):
-            plugin = by_name[entry.plugin_name]
-            shape = next(found.shape for found in plugin.hookimpls.values() if found.function is entry.function)
-            impls.append(plugin.impl(hook, entry.function, shape))
-            impls[-1].placement = "trylast" if entry.trylast else "tryfirst" if entry.tryfirst else None
-        order[hook] = sorted(
-            impls, key=lambda impl: (not stands_outside(impl), by_name[impl.plugin].candidate.runs_last)
-        )
+        impls = [
+            next(impl for impl in by_name[entry.plugin_name].hookimpls.values() if impl.function is entry.function)
+            for entry in reversed(getattr(manager.hook, hook).get_hookimpls())
+        ]
+        # Scripts follow even the `trylast` hooks, so that they see those rewrites.
+        order[hook] = sorted(impls, key=lambda impl: (not stands_outside(impl), by_name[impl.plugin].source.is_script))
     for earlier, later, asker in _edges(plugins):
         for impls in order.values():
             _check_constraint(impls, earlier.name, later.name, asker)
@@ -118,7 +111,7 @@ def stands_outside(impl: Impl) -> bool:
     return impl.guard and impl.hook in specs.TOOL_HOOKS
 
 
-def _check_constraint(impls: list[Impl], earlier: str, later: str, asker: Valid) -> None:
+def _check_constraint(impls: list[Impl], earlier: str, later: str, asker: Plugin) -> None:
     for first, second in itertools.combinations([impl for impl in impls if impl.plugin in (earlier, later)], 2):
         if (first.plugin, second.plugin) != (later, earlier):
             continue
@@ -129,4 +122,4 @@ def _check_constraint(impls: list[Impl], earlier: str, later: str, asker: Valid)
         else:
             continue  # A wrapper runs both before and after a plain hook.
         problem = f'"{earlier}" must run before "{later}", but in {first.hook} {cause}. Remove that, or the constraint.'
-        raise ManifestError(problem, asker.name, asker.candidate.location)
+        raise ManifestError(problem, asker.name, asker.location)

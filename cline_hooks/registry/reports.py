@@ -10,10 +10,10 @@ from typing import Any
 
 import attrs
 
-from ..data.errors import PluginError
-from .candidates import Origin
+from ..data.errors import HookError, PluginError
 from .contributions import Contributions
 from .manifest import Manifest
+from .source import Origin
 
 log = logging.getLogger("cline_hooks")
 
@@ -75,3 +75,19 @@ def quietly() -> Iterator[None]:
         yield
     finally:
         log.disabled = was_disabled
+
+
+@contextlib.contextmanager
+def logged_failures() -> Iterator[list[HookError]]:
+    """Collect the failures that are logged rather than raised. The log is the only trace of an observer's."""
+    failures: list[HookError] = []
+
+    def collect(record: logging.LogRecord) -> bool:
+        failures.extend(arg for arg in record.args or () if isinstance(arg, HookError))
+        return True
+
+    log.addFilter(collect)
+    try:
+        yield failures
+    finally:
+        log.removeFilter(collect)

@@ -12,7 +12,7 @@ from ..data.runs import Decision, Snapshot
 from ..hooks.answers import NonsenseError, read_messages
 from ..hooks.impls import Impl, Report
 from .contributions import Contributions, Rule
-from .validation import Valid
+from .plugin import Plugin
 
 
 class Shaper:
@@ -23,7 +23,7 @@ class Shaper:
         self._rules: list[tuple[Rule, Impl]] = []
         self._builders: list[Impl] = []
 
-    def add(self, plugin: Valid, contributions: Contributions) -> None:
+    def add(self, plugin: Plugin, contributions: Contributions) -> None:
         """Take on one plugin's rules and builders."""
         for rule in contributions.rules:
             content = rule.content if callable(rule.content) else rule.content.strip

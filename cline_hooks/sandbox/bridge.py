@@ -16,8 +16,9 @@ from .server import Server
 class HostBridge(logging.Handler):
     """The host as the plugin sees it: its steering, automation, telemetry and log are all notifications."""
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Server, cannot: str) -> None:
         super().__init__()
+        self._cannot = cannot
         self._notify = server.notify
         for method in METHODS:
             setattr(self, method, functools.partial(self._record, method))
@@ -28,7 +29,7 @@ class HostBridge(logging.Handler):
 
     async def start_session(self, **changes: Any) -> NoReturn:
         """Refuse, by name."""
-        raise ClineHooksError("ctx.start_session cannot cross into a sandbox. Run this plugin outside the sandbox.")
+        raise ClineHooksError(f"ctx.start_session cannot {self._cannot}.")
 
     async def announce(self, text: str) -> None:
         """Log a notice."""

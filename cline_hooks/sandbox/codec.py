@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any
+from typing import Any, get_args
 
 import attrs
 
 from ..data.events import Event
 from ..data.frozen import freeze
 from ..data.messages import Message, ToolCall, shared_prefix
-from ..data.runs import RunResult, Snapshot, Usage
+from ..data.runs import RunResult, Snapshot
 from ..data.wire import from_wire, to_wire
-from ..providers.model import Finish, ModelRequest, ReasoningDelta, TextDelta
+from ..providers.model import Chunk, ModelRequest
 from ..tools.tool import Tool, ToolResult
 
 Messages = tuple[Message, ...]
 
-CHUNKS: dict[str, type] = {cls.__name__: cls for cls in (TextDelta, ReasoningDelta, ToolCall, Usage, Finish)}
+CHUNKS: dict[str, type] = {cls.__name__: cls for cls in get_args(Chunk)}
 _CLASSES: dict[str, Any] = {"tool": Tool, "assistant_message": Message}
 
 

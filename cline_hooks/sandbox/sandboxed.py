@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from types import SimpleNamespace
 from typing import Any
 
@@ -16,16 +16,15 @@ from ..data import errors
 from ..data.errors import ClineHooksError, PluginError, RelayedError, WireError
 from ..data.frozen import freeze
 from ..data.wire import from_wire
-from ..loading.outline import mentions_guard
-from ..loading.paths import Source
 from ..loading.trust import code_digest
 from ..registry.api import PluginApi
-from ..registry.candidates import Candidate
 from ..registry.context import PluginContext, announce
 from ..registry.contributions import AutomationEventType, Command, McpServer, MessageBuilder, Provider, Rule
 from ..registry.manager import SETUP_SECONDS
 from ..registry.manifest import Manifest
+from ..registry.plugin import Plugin, read_plugin
 from ..registry.reports import log
+from ..registry.source import Source
 from ..tools.tool import Tool
 from .connection import Connection, WorkerLostError
 from .proxies import Proxies
@@ -33,22 +32,23 @@ from .remote import Remote, ask
 
 _INHERITED = {"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "TZ", "TMPDIR", "CLINE_DIR", "CLINE_DATA_DIR"}
 _INHERITED |= {"SSL_CERT_FILE", "SSL_CERT_DIR", "LD_LIBRARY_PATH", "PYTHONHOME", "PYTHONPYCACHEPREFIX"}
+_WHERE = ("path", "origin", "root", "attribute", "capabilities", "packages")
 
 
 class Sandboxed:
-    """One plugin file in its own worker. `grants` name the variables that it may read, besides a few harmless ones."""
+    """One plugin file in its own worker. It may read the variables that it was granted, and a few harmless ones."""
 
     _ctx: PluginContext | None = None
     _loaded: dict[str, Any] | None = None
     _registered: dict[str, Any] | None = None
 
-    def __init__(self, source: Source, group: TaskGroup, grants: Iterable[str], import_seconds: float) -> None:
-        allowed = _INHERITED.union(grants)
+    def __init__(self, source: Source, group: TaskGroup, import_seconds: float) -> None:
+        allowed = _INHERITED.union(source.grants or ())
         env = {name: value for name, value in os.environ.items() if name in allowed or name.startswith("LC_")}
         self._source = source
         self._digest = code_digest(source.path)
         self._import_seconds = import_seconds
-        self._guard: bool | None = None
+        self._claim: bool | None = None
         self._remote = Remote(
             source.path.stem, group, lambda: Connection(env, self._notified), self._prepare, self._announce
         )
@@ -56,32 +56,27 @@ class Sandboxed:
         self._early_events: list[dict[str, Any]] | None = []
         self.aclose = self._remote.close
 
-    async def load(self) -> Candidate:
-        """Start the worker and import the plugin there. A failure is returned in the candidate, not raised."""
-        path = self._source.path
-        plugin = error = None
+    async def load(self) -> Plugin:
+        """Start the worker and import the plugin there. A failure is returned in the plugin, not raised."""
         try:
             with self._as_plugin_error("import", "Make it quicker, or raise sandbox_import_timeout."):
                 await self._remote.connection()
-            plugin = self._proxy()
-        except PluginError as failure:
-            error = failure
-        guard = mentions_guard(path) if self._guard is None else self._guard
-        origin, optional = self._source.origin, self._source.discovered
-        return Candidate(self._remote.name, plugin, path, origin, optional, guard, error, sandboxed=True)
+        except PluginError as error:
+            return Plugin(self._source, self._remote.name, claim=self._claim, error=error)
+        return read_plugin(self._source, self._proxy())
 
     async def _prepare(self, connection: Connection) -> None:
         """Import the plugin in a new worker; and if an earlier one was set up, set this one up the same."""
         source = self._source
         if self._loaded is not None and code_digest(source.path) != self._digest:
             raise WorkerLostError("lost its worker, and its file has changed since. Start a new session to load that.")
-        params = {"source": freeze(source)}
+        params = {"source": freeze({name: getattr(source, name) for name in _WHERE})}
         self._loaded = await ask(connection, "load", params, None, self._import_seconds, self._named)
         if self._registered is not None and await self._set_up(connection) != self._registered:
             raise WorkerLostError("lost its worker, and registered something else in the next. Start a new session.")
 
     def _named(self, identity: Mapping[str, Any]) -> None:
-        self._remote.name, self._guard = identity["name"], identity["guard"]
+        self._remote.name, self._claim = identity["name"], identity["claim"]
 
     def _proxy(self) -> SimpleNamespace:
         assert self._loaded is not None
@@ -137,7 +132,7 @@ class Sandboxed:
                     ctx.steer(params["text"])
                 case "automation" if self._early_events is not None:
                     self._early_events.append(params)  # Its type is not declared on this side until setup ends.
-                case "automation":
+                case "automation" if ctx.automation is not None:
                     ctx.automation.ingest_event(params["event"])
                 case "telemetry":
                     getattr(ctx.telemetry, params["kind"])(params["name"], *params["args"])

@@ -9,7 +9,7 @@ import site
 import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import anyio
 import attrs
@@ -22,14 +22,14 @@ from ..hooks.answers import Answer, read_answer
 from ..hooks.impls import Impl
 from ..hooks.kinds import CHAINS
 from ..loading.importer import Importer
-from ..loading.paths import Source
 from ..providers.model import make_model, open_stream
 from ..registry.context import ClientInfo, PluginContext, SessionInfo, WorkspaceInfo
 from ..registry.contributions import Contributions
 from ..registry.manager import PluginManager
-from ..registry.order import new_pluggy_manager
+from ..registry.plugin import Plugin
 from ..registry.shaper import read_built, read_rule_text
-from ..registry.validation import Valid, validate
+from ..registry.source import Source
+from ..registry.telemetry import TelemetryService
 from ..tools.execution import run_tool
 from ..tools.tool import ToolContext
 from .bridge import HostBridge
@@ -40,7 +40,7 @@ from .server import Emit, Job, Server, die_with_host
 class _Worker:
     """Each public method serves the request of its name."""
 
-    _plugin: Valid
+    _plugin: Plugin
     _manager: PluginManager
     _made: Contributions
     _context: PluginContext
@@ -48,7 +48,6 @@ class _Worker:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._decoder = Decoder()
-        self._impls: dict[str, Impl] = {}
         self._models: dict[tuple[str, str], Any] = {}
         self._last_event: anyio.Event | None = None
 
@@ -57,7 +56,7 @@ class _Worker:
         if "arguments" in params:
             params["arguments"] = self._decoder.arguments(params["arguments"])
         if method == "hook":
-            return self._plan_hook(self._impls[params["name"]], params["arguments"])
+            return self._plan_hook(self._plugin.hookimpls[params["name"]], params["arguments"])
         return Job(functools.partial(getattr(self, method), **params))
 
     async def load(self, emit: Emit, source: dict[str, Any]) -> dict[str, Any]:
@@ -66,15 +65,15 @@ class _Worker:
             sys.path.insert(0, packages)
             site.addsitedir(packages)
         source |= {key: Path(source[key]) for key in ("path", "root") if source[key]}
-        candidate = Importer().load(Source(**source))
-        emit({"name": candidate.name, "guard": candidate.guard})
-        self._plugin = plugin = validate(candidate, new_pluggy_manager())
+        self._plugin = plugin = Importer().load(Source(**source))
+        emit({"name": plugin.name, "claim": plugin.claim})
+        if plugin.error is not None:
+            raise plugin.error
         hooks = {}
         for name, found in plugin.hookimpls.items():
             if found.shape.is_wrapper:
                 problem = f"{name} is a wrapper, which cannot cross into a sandbox. Make it a plain hook."
                 raise PluginError(problem, plugin.name, source_of(found.function))
-            self._impls[name] = plugin.impl(found.hook, found.function, found.shape)
             hooks[name] = {
                 "hook": found.hook,
                 "parameters": found.shape.positional + found.shape.keywords,
@@ -84,7 +83,7 @@ class _Worker:
         return {"manifest": attrs.asdict(plugin.manifest), "hooks": hooks}
 
     async def setup(self, emit: Emit, facts: dict[str, Any], level: int) -> dict[str, Any]:
-        host = HostBridge(self._server)
+        host = HostBridge(self._server, "cross into a sandbox. Run this plugin outside the sandbox")
         log = logging.getLogger("cline_hooks")
         log.handlers, log.propagate = [host], False
         logging.getLogger("cline_hooks.plugin").setLevel(level or logging.DEBUG)
@@ -97,10 +96,10 @@ class _Worker:
             config=facts["config"],
             dry_run=facts["dry_run"],
             automation=host if facts["automation"] else None,
-            telemetry=host if facts["telemetry"] else None,
+            telemetry=cast(TelemetryService, host) if facts["telemetry"] else None,
             host=host,
         )
-        self._manager = PluginManager([self._plugin.candidate], self._context, task_group=self._server.group)
+        self._manager = PluginManager([self._plugin], self._context, task_group=self._server.group)
         await self._manager.initialize()
         self._made = made = self._manager.contributions
         return {

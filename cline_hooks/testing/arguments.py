@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -22,7 +22,7 @@ _SHORTHANDS = {"before_model": ("tools",), "after_model": ("text",), "after_tool
 
 
 def hook_arguments(
-    hook: str, given: Mapping[str, Any], tools: Mapping[str, Tool], find_tool: Callable[[str], Tool]
+    hook: str, given: Mapping[str, Any], tools: Sequence[Tool], find_tool: Callable[[str], Tool]
 ) -> dict[str, Any]:
     """All of `hook`'s arguments, from any of its own or the shorthands. Objects may be given as wire data."""
     if hook not in PARAMETERS:
@@ -40,7 +40,7 @@ def hook_arguments(
         found |= _call_arguments(given, find_tool)
     match hook:
         case "before_model":
-            request = ModelRequest("", snapshot.messages, given.get("tools", tools.values()))
+            request = ModelRequest("", snapshot.messages, given.get("tools", tools))
             found["request"] = from_wire(given.get("request", request), ModelRequest)
         case "after_model":
             reply = from_wire(given.get("assistant_message", Message("assistant", given.get("text", "Done."))), Message)

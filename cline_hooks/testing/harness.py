@@ -6,27 +6,27 @@ import contextlib
 import functools
 import threading
 import weakref
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Self, TypeVar
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Any, Self, TypeVar, cast
 
 import attrs
 
 from .._util.spelling import suggest
-from ..agent.calls import host_policy
 from ..data.errors import ClineHooksError, ConfigError
 from ..data.events import Event
 from ..data.frozen import freeze
 from ..data.messages import Message
-from ..host.commands import CommandResult
+from ..gate.commands import CommandResult
 from ..host.config import SessionConfig
 from ..host.core import ClineCore
-from ..host.session import Session, agent_of
-from ..loading.recipes import recipes_for
+from ..host.session import Session
+from ..host.site import Site
+from ..loading.paths import sources_of
 from ..providers.scripted import Script
 from ..registry.context import PluginContext
 from ..registry.contributions import Contributions, merge
 from ..tools.execution import run_tool
-from ..tools.tool import Tool, ToolContext, ToolResult
+from ..tools.tool import ToolContext, ToolResult
 from .arguments import hook_arguments
 from .side_loop import SideLoop
 from .stand_ins import stand_in_tool
@@ -40,7 +40,20 @@ class _Host(ClineCore):
 
     def __init__(self, context: PluginContext) -> None:
         super().__init__()
-        self._context = context
+        self._site = Site(context)
+
+
+def harness_settings(
+    plugins: Iterable[Any],
+    context: PluginContext | None = None,
+    config: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> tuple[SessionConfig, PluginContext]:
+    """What a harness's arguments come to. Its model is a `Stage`."""
+    context = context or PluginContext()
+    defaults: dict[str, Any] = {"request_tool_approval": lambda request: True, "dry_run": context.dry_run}
+    session = SessionConfig(model=Stage(), extensions=list(sources_of(plugins)), **defaults | settings)
+    return session, context if config is None else attrs.evolve(context, config=config)
 
 
 class _View:
@@ -65,12 +78,12 @@ class _View:
     @property
     def steered(self) -> tuple[str, ...]:
         """The texts from `ctx.steer` that wait for the next model request."""
-        return tuple(agent_of(self.session).steering)
+        return self.session.gate.steered
 
     def arguments(self, hook: str, /, **given: Any) -> dict[str, Any]:
         """The arguments that `fire` would dispatch `hook` with."""
-        tools = agent_of(self.session).tools
-        return hook_arguments(hook, given, tools, lambda name: tools.get(name) or stand_in_tool(name))
+        gate = self.session.gate
+        return hook_arguments(hook, given, gate.tools, lambda name: gate.tool(name) or stand_in_tool(name))
 
 
 class AsyncHarness(_View):
@@ -91,15 +104,11 @@ class AsyncHarness(_View):
         if any(isinstance(plugin, list | tuple) for plugin in plugins):
             raise ConfigError("A harness takes each plugin as an argument of its own. Write Harness(*plugins).")
         self.events, self.updates = [], []
-        self._context = context or PluginContext()
-        if config is not None:
-            self._context = attrs.evolve(self._context, config=config)
-        self._stage = Stage()
-        self._stack = contextlib.AsyncExitStack()
-        defaults: dict[str, Any] = {"request_tool_approval": lambda request: True, "dry_run": self._context.dry_run}
-        self._config = SessionConfig(
-            model=self._stage, extensions=recipes_for(plugins), on_event=self.events.append, **defaults | settings
+        self._config, self._context = harness_settings(
+            plugins, context, config, on_event=self.events.append, **settings
         )
+        self._stage = cast(Stage, self._config.model)
+        self._stack = contextlib.AsyncExitStack()
 
     async def __aenter__(self) -> Self:
         async with contextlib.AsyncExitStack() as stack:
@@ -119,18 +128,19 @@ class AsyncHarness(_View):
         `is_error` for `after_tool`.
         """
         arguments = self.arguments(hook, **given)
-        return await getattr(agent_of(self.session).manager.hook, hook)(**arguments)
+        return await getattr(self.session.gate.manager.hook, hook)(**arguments)
 
     async def call_tool(self, name: str, input: Mapping[str, Any] | None = None, /, **fields: Any) -> ToolResult:
         """Check the input, given as a dict or as keywords, and really run the tool. No hook fires."""
-        agent = agent_of(self.session)
-        if name not in agent.tools:
-            raise ConfigError(f'There is no tool "{name}". {suggest(name, agent.tools)}')
-        tool, given = agent.tools[name], freeze({**(input or {}), **fields})
+        gate, given = self.session.gate, freeze({**(input or {}), **fields})
+        if (tool := gate.tool(name)) is None:
+            raise ConfigError(f'There is no tool "{name}". {suggest(name, (each.name for each in gate.tools))}')
         if problem := tool.check_input(given):
             raise ConfigError(f'The input does not fit the schema of "{name}": {problem}')
         self.updates.clear()
-        context = ToolContext(agent.session_id, "run", "call_1", agent.workspace_root, emit_update=self.updates.append)
+        context = ToolContext(
+            self.session.session_id, "run", "call_1", self._config.cwd, emit_update=self.updates.append
+        )
         return await run_tool(tool, given, context)
 
     async def run_command(self, name: str, text: str = "") -> CommandResult:
@@ -142,20 +152,18 @@ class AsyncHarness(_View):
 
         A call runs its tool unless it has an `"output"`. A tool that nobody provides gets a stand-in that does nothing.
         """
-        turns = closed_script(script)
+        turns, gate = closed_script(script), self.session.gate
         for name in dict.fromkeys(call.name for turn in turns for call in turn.tool_calls):
-            self._offer(name)
+            if gate.tool(name) is None and self._config.enable_tools:
+                gate.add_tool(stand_in_tool(name))
         self._stage.play(turns)
         first_event = len(self.events)
         result = await self.session.run(prompt)
         requests, events = tuple(self._stage.script.requests), tuple(self.events[first_event:])
-        return Trial(result, tuple(self._stage.executed), requests, events, self.plugins)
-
-    def _offer(self, name: str) -> None:
-        agent = agent_of(self.session)
-        if name not in agent.tools and self._config.enable_tools:
-            tool: Tool = stand_in_tool(name)
-            agent.tools[name], agent.policies[name] = tool, host_policy(tool, self._config.tool_policies)
+        started = (event for event in events if event.type == "tool-started" and not event.refused)
+        return Trial(
+            result, tuple(filter(None, (event.tool_call for event in started))), requests, events, self.plugins
+        )
 
 
 class Harness(_View):

@@ -12,8 +12,9 @@ import cline_hooks
 
 from ..data.errors import ConfigError
 from ..data.files import read_text
-from ..loading.paths import Source, entry_file
+from ..loading.paths import entry_file
 from ..registry.api import CAPABILITY_OF
+from ..registry.source import Source
 
 _PUBLIC_MODULES = ("cline_hooks", "cline_hooks.hookspecs", "cline_hooks.testing", "cline_hooks.testing.strategies")
 _PUBLIC_NAMES = {*vars(cline_hooks)["__all__"], "__version__", "*"}

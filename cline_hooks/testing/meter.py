@@ -10,18 +10,16 @@ from typing import Any, NamedTuple
 import anyio.lowlevel
 import attrs
 
-from ..cli.samples import logged_failures
 from ..data.errors import HookError
 from ..data.runs import Decision, Snapshot
 from ..hooks.chains import Wiring
 from ..hooks.codegen import Dispatch, compile_hook
 from ..hooks.impls import Impl
 from ..hooks.monitor import monitored, shield
-from ..hooks.relay import impls_of
 from ..hooks.specs import TOOL_HOOKS
-from ..host.session import agent_of
-from . import AsyncHarness
+from ..registry.reports import logged_failures
 from .costs import STARTUP_STEPS, Cost
+from .harness import AsyncHarness
 
 SECONDS_PER_HOOK = 1.0
 
@@ -42,7 +40,7 @@ class Meter:
     async def measure(self, harness: AsyncHarness, call: Mapping[str, Any], repeat: int) -> list[Cost]:
         """What starting cost, then each hook that has a plugin, dispatched up to `repeat` times."""
         rows = list(self._startup(harness))
-        impls = impls_of(agent_of(harness.session).manager.hook)
+        impls = harness.session.gate.manager.hook.impls
         self._decoys = [self._monitored(_idle(impl)) for chain in impls.values() for impl in chain]
         # One list for all hooks: an observer may first fail on another hook's decision, and repeats go unlogged.
         with logged_failures() as self._failures:
@@ -64,7 +62,7 @@ class Meter:
     async def _measure_hook(
         self, harness: AsyncHarness, hook: str, chain: Sequence[Impl], arguments: Mapping[str, Any], repeat: int
     ) -> list[Cost]:
-        dispatch = getattr(agent_of(harness.session).manager.hook, hook)
+        dispatch = getattr(harness.session.gate.manager.hook, hook)
         idle_dispatch = compile_hook(hook, [_idle(impl) for impl in chain], Wiring(_no_report))
         rounds: list[_Round] = []
         ended_by = ""

@@ -5,17 +5,19 @@ from __future__ import annotations
 import contextlib
 import itertools
 import random
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self, TypeAlias
 
 import attrs
 
 from ..data.errors import ConfigError
-from ..loading.importer import Importer
-from ..loading.recipes import recipes_for
+from ..host.config import GateConfig
+from ..host.loader import open_loader
+from ..loading.paths import sources_of
 from ..registry.manifest import Manifest
-from ..registry.order import constraints, new_pluggy_manager, sort_plugins
-from ..registry.validation import validate
+from ..registry.order import constraints, sort_plugins
+from ..registry.plugin import Plugin
+from .side_loop import SideLoop
 
 Order: TypeAlias = tuple[int, ...]
 """Plugins by their index in the list that was given."""
@@ -36,17 +38,24 @@ class Constraints:
     def of(cls, plugins: Iterable[Any]) -> Self:
         """Read the manifests. Raises what a session would, for an invalid plugin or a cycle."""
         plugins = list(plugins)
-        if len(recipes := recipes_for(plugins)) != len(plugins):
+        if len(sources := list(sources_of(plugins))) != len(plugins):
             raise ConfigError("A folder of several plugins has no single place in an order. Name its files.")
-        parser = new_pluggy_manager()
-        with contextlib.closing(Importer()) as importer:
-            valid = [validate(recipe.make(importer.load), parser) for recipe in recipes]
-        sort_plugins(valid)
-        return cls.between({plugin.name: plugin.manifest for plugin in valid})
+
+        async def load() -> list[Plugin]:
+            async with open_loader(GateConfig(extensions=sources)) as loader:
+                return await loader.load()
+
+        with contextlib.closing(SideLoop("asyncio")) as loop:
+            loaded = loop.run(load)
+        for error in filter(None, (plugin.error for plugin in loaded)):
+            raise error
+        sort_plugins(loaded)
+        return cls.between(loaded)
 
     @classmethod
-    def between(cls, manifests: Mapping[str, Manifest]) -> Self:
-        """From the manifests by name, in the order that the plugins were given."""
+    def between(cls, plugins: Iterable[Plugin]) -> Self:
+        """From plugins in the order that they were given."""
+        manifests = {plugin.name: plugin.manifest for plugin in plugins}
         index = {name: position for position, name in enumerate(manifests)}
         edges = frozenset((index[earlier], index[later]) for earlier, later, _ in constraints(manifests))
         return cls(tuple(manifests), tuple(manifests.values()), edges)

@@ -13,17 +13,16 @@ import anyio
 import attrs
 
 from ..data.errors import ConfigError, PluginError
-from ..hooks.relay import impls_of
-from ..host.session import agent_of, plugin_set_of
+from ..host.gates import open_dry_gate
 from ..host.workspace import describe_workspace
-from ..loading.paths import Source
-from ..loading.recipes import Recipe, recipes_for
+from ..loading.paths import sources_of
 from ..providers.scripted import Turn
-from ..registry.context import PluginContext
 from ..registry.manifest import Manifest
+from ..registry.plugin import is_factory
 from ..registry.reports import quietly
+from ..registry.source import Source
 from ..tools.tool import Tool
-from .harness import AsyncHarness
+from .harness import AsyncHarness, harness_settings
 from .orders import Constraints, Order
 from .side_loop import SideLoop
 from .trials import Trial
@@ -37,14 +36,14 @@ class Search:
     constraints: Constraints
 
     def __init__(self, plugins: Iterable[Any], loop: SideLoop, settings: dict[str, Any]) -> None:
-        self._recipes = [_fresh(recipe) for recipe in recipes_for(plugins)]
+        self._sources = [_fresh(source) for source in sources_of(plugins)]
         self._loop = loop
         self._settings = {"dry_run": True, **settings}
         self.movable: Order = ()
-        self.tools: list[Tool] = []
+        self.tools: tuple[Tool, ...] = ()
         loop.run(self._survey)
-        fixed = [index for index in range(len(self._recipes)) if index not in self.movable]
-        self._last = tuple(index for index in fixed if _is_script(self._recipes[index]))
+        fixed = [index for index in range(len(self._sources)) if index not in self.movable]
+        self._last = tuple(index for index in fixed if self._sources[index].is_script)  # They run last.
         self._first = tuple(index for index in fixed if index not in self._last)
 
     def names(self, order: Order) -> tuple[str, ...]:
@@ -53,11 +52,11 @@ class Search:
 
     def trial(self, order: Order, script: list[Turn], manifests: Mapping[int, Manifest] | None = None) -> Trial:
         """Play `script` to the plugins of `order`, some of them perhaps under other `manifests`."""
-        changed = {index: attrs.evolve(self._recipes[index], manifest=new) for index, new in (manifests or {}).items()}
-        recipes = [changed.get(index, self._recipes[index]) for index in self._first + order + self._last]
+        changed = {index: attrs.evolve(self._sources[index], manifest=new) for index, new in (manifests or {}).items()}
+        sources = [changed.get(index, self._sources[index]) for index in self._first + order + self._last]
 
         async def play() -> Trial:
-            async with AsyncHarness(*recipes, **self._settings) as harness:
+            async with AsyncHarness(*sources, **self._settings) as harness:
                 return await harness.run(script)
 
         try:
@@ -68,23 +67,21 @@ class Search:
             raise
 
     async def _survey(self) -> None:
-        async with AsyncHarness(*self._recipes, **self._settings) as harness:
-            agent = agent_of(harness.session)
-            manifests = {info.name: info.manifest for info in harness.session.plugins}
-            given = [candidate.name for candidate in plugin_set_of(harness.session).candidates]
-            if len(given) != len(self._recipes) or len(manifests) != len(given):
+        config, context = harness_settings(self._sources, **self._settings)
+        async with open_dry_gate(config, context) as (gate, plugins):
+            if gate.failures or len(plugins) != len(self._sources):
                 raise ConfigError("A search needs exactly the plugins in its list, and all of them must load.")
-            self.constraints = Constraints.between({name: manifests[name] for name in given})
-            self.tools = list(agent.tools.values())
-            active = {impl.plugin for impls in impls_of(agent.manager.hook).values() for impl in impls}
-            active |= {info.name for info in harness.session.plugins if info.contributions.message_builders}
+            self.constraints, self.tools = Constraints.between(plugins), gate.tools
+            builders = {info.name for info in gate.plugins if info.contributions.message_builders}
         bound = set(itertools.chain.from_iterable(self.constraints.edges))
-        matter = (index for index, name in enumerate(given) if name in active or index in bound)
-        self.movable = tuple(index for index in matter if not _is_script(self._recipes[index]))
-        context = self._settings.get("context") or PluginContext()
-        if agent.workspace_root is not None and context.workspace_info is None:
+        self.movable = tuple(
+            index
+            for index, plugin in enumerate(plugins)
+            if (plugin.hookimpls or plugin.name in builders or index in bound) and not plugin.source.is_script
+        )
+        if config.cwd is not None and context.workspace_info is None:
             # Asking git takes longer than a trial.
-            info = await describe_workspace(agent.workspace_root, anyio.CapacityLimiter(1))
+            info = await describe_workspace(config.cwd, anyio.CapacityLimiter(1))
             self._settings["context"] = attrs.evolve(context, workspace_info=info)
 
 
@@ -125,18 +122,14 @@ def shrink(first: Order, second: Order, disagree: Callable[[Order, Order], bool]
     return without(next(filter(still_disagree, subsets), kept))
 
 
-def _is_script(recipe: Recipe) -> bool:
-    """File hooks always run after the plugins."""
-    return isinstance(recipe.target, Source) and recipe.target.is_script
-
-
-def _fresh(recipe: Recipe) -> Recipe:
-    target = recipe.target
-    if isinstance(target, Source) or inspect.isclass(target) or recipe.is_factory:
-        return recipe
+def _fresh(source: Source) -> Source:
+    """A source that gives a new plugin each time, and must load wherever it was found."""
+    target = source.given
+    if source.file is not None or inspect.isclass(target) or is_factory(target):
+        return attrs.evolve(source, optional=False)
     if inspect.ismodule(target) and target.__file__:
         file = Path(target.__file__)
-        return attrs.evolve(recipe, target=Source(file.parent if file.name == "__init__.py" else file, "path"))
+        return Source(file.parent if file.name == "__init__.py" else file, "path")
     raise ConfigError(
         f"The plugin {getattr(target, 'name', target)!r} is an instance, so its state would carry over between trials. "
         "Pass its class, its path, or a function that makes one."

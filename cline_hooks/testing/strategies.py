@@ -66,7 +66,6 @@ def manifests(draw: st.DrawFn) -> Manifest:
     guard = draw(st.booleans())
     return Manifest(
         capabilities=draw(st.lists(st.sampled_from(CAPABILITIES), min_size=1, unique=True)),
-        paths=[f"{name}.py" for name in draw(names)],
         provider_ids=draw(names),
         model_ids=draw(names),
         before=others[:split],

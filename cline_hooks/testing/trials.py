@@ -14,8 +14,7 @@ from ..data.runs import RunResult, RunStatus
 from ..data.wire import to_wire
 from ..providers.model import Chunk, ModelRequest
 from ..providers.scripted import Script, ScriptedModel, Turn, read_turns
-from ..registry.validation import ANY_PROVIDER
-from ..tools.tool import ToolResult
+from ..registry.manifest import ANY_PROVIDER
 
 
 @attrs.frozen
@@ -50,7 +49,7 @@ def closed_script(script: Script) -> list[Turn]:
 
 
 class Stage:
-    """The model of a harness. It plays whichever script is current, and notes the calls that get through."""
+    """The model of a harness. It plays whichever script is current."""
 
     provider_id = model_id = ANY_PROVIDER
 
@@ -60,13 +59,7 @@ class Stage:
     def play(self, turns: list[Turn]) -> None:
         """Start on another script."""
         self.script = ScriptedModel(turns)
-        self.executed: list[ToolCall] = []
 
     def stream(self, request: ModelRequest) -> AsyncIterator[Chunk]:
         """Yield the next turn."""
         return self.script.stream(request)
-
-    def stand_in(self, call: ToolCall) -> ToolResult | None:
-        """Called just before a tool would run."""
-        self.executed.append(call)
-        return self.script.stand_in(call)

@@ -38,7 +38,7 @@ async def test_every_call_is_reported_once_and_answers_stand():
 async def test_a_failing_hook_is_reported_and_still_blamed_by_its_own_line():
     seen = []
     async with PluginManager(plugins(lambda: 1 / 0), monitor=lambda name, *_: seen.append(name)) as manager:
-        with pytest.raises(HookError, match=r'"plain" \(.*test_monitoring.py'):
+        with pytest.raises(HookError, match=r'"plain" \(.*test_monitor.py'):
             await manager.hook.before_run(Snapshot())
     assert seen[-2:] == ["plain", "wrapper"]
 

@@ -88,7 +88,7 @@ async def test_a_bad_manifest(manifest, phrase):
         (a_class(name=" "), "it has no name"),
         (a_module(), 'start its name with "_"'),
         (a_module(Mine=a_class()), "Add `plugin = Mine`"),
-        ("guard.py", "plugin_paths"),
+        ("guard.py", "open_gate(...), or to a session as SessionConfig(plugin_paths="),
         (a_class(__init__=lambda self, needed: None), "called with no arguments"),
         (a_class(manifest=property(lambda self: boom()))(), "raised ValueError: boom"),
         (a_class(setup=property(lambda self: boom())), "raised ValueError: boom"),
@@ -113,7 +113,8 @@ async def test_hookimpls_and_the_hooks_capability_need_each_other():
     [
         ("befor_tool", hookimpl(lambda self: None), 'Did you mean "before_tool"?'),
         ("beforeTool", hookimpl(lambda self: None), 'Did you mean "before_tool"?'),
-        ("check", hookimpl(specname="pre_tool", optionalhook=True)(lambda self: None), 'no hook "pre_tool"'),
+        ("check", hookimpl(specname="pre_tool")(lambda self: None), 'no hook "pre_tool"'),
+        ("beforeTool", hookimpl(optionalhook=True)(lambda self: None), 'Did you mean "before_tool"?'),
         ("before_tool", lambda self: None, "Decorate it with @hookimpl"),
         ("beforeTool", lambda self: None, 'Rename it "before_tool"'),
         ("before_tool", pluggy.HookimplMarker("other")(lambda self: None), "@hookimpl from cline_hooks"),

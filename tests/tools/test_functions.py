@@ -338,7 +338,7 @@ def test_local_classes_work_after_their_scope_has_ended_and_are_freed_with_the_t
     ],
 )
 def test_unsupported_types_name_the_function_and_the_parameter(hint, problem):
-    with pytest.raises(ConfigError, match=rf'of echo \(.*test_typed_tools.py:\d+\): parameter "value": .*{problem}'):
+    with pytest.raises(ConfigError, match=rf'of echo \(.*test_functions.py:\d+\): parameter "value": .*{problem}'):
         tool_taking(hint)
 
 

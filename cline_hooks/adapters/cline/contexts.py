@@ -13,6 +13,7 @@ from ...data.messages import Message
 from ...data.runs import RunResult, Snapshot, Usage
 from ...data.wire import from_wire
 from ...tools.tool import Tool
+from .inputs import ClineTool
 from .messages import Raw, read_message, read_part
 
 T = TypeVar("T", bound=attrs.AttrsInstance)
@@ -29,7 +30,7 @@ def read_known(cls: type[T], raw: Raw, **fields: Any) -> T:
 def read_tool(raw: Raw) -> Tool:
     """The definition of a tool, of which the shim may have sent only the name."""
     definition = {"description": "", "inputSchema": {"type": "object"}} | raw
-    return read_known(Tool, definition, completes_run=bool(raw.get("lifecycle", {}).get("completesRun")))
+    return read_known(ClineTool, definition, completes_run=bool(raw.get("lifecycle", {}).get("completesRun")))
 
 
 def read_snapshot(raw: Raw, session_id: str, messages: tuple[Message, ...]) -> Snapshot:

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from ...data.errors import ConfigError
-from ...hooks.relay import impls_of
-from ...loading.importer import Importer
-from ...loading.paths import Source
-from ...registry.context import PluginContext, SessionInfo, WorkspaceInfo
-from ...registry.manager import PluginManager
+from ...host.config import GateConfig
+from ...host.gates import open_dry_gate
+from ...registry.context import PluginContext, WorkspaceInfo
 from ...registry.reports import PluginInfo
-from ...registry.validation import ANY_PROVIDER
+from ...registry.source import Source
 from .guest import definition
 from .inputs import CLINE_TOOLS
 
@@ -23,12 +20,9 @@ _CAPABILITIES = ("hooks", "tools", "commands", "rules", "messageBuilders")
 
 async def describe_plugins(sources: Sequence[Source]) -> dict[str, Any]:
     """What the shim registers for these plugins. Their `setup` runs, as a dry run."""
-    context = PluginContext(
-        session=SessionInfo("export", ANY_PROVIDER), workspace_info=WorkspaceInfo(Path.cwd()), dry_run=True
-    )
-    with contextlib.closing(Importer()) as importer:
-        async with PluginManager(map(importer.load, sources), context) as manager:
-            plugins, made, impls = manager.plugins, manager.contributions, impls_of(manager.hook)
+    context = PluginContext(workspace_info=WorkspaceInfo(Path.cwd()))
+    async with open_dry_gate(GateConfig(extensions=sources, dry_run=True), context) as (gate, _):
+        plugins, made, impls = gate.plugins, gate.manager.contributions, gate.manager.hook.impls
 
     tools = {tool.name for tool in made.tools}
     if problems := [f'  Plugin "{each.name}": {problem}' for each in plugins for problem in _obstacles(each, tools)]:
@@ -39,8 +33,9 @@ async def describe_plugins(sources: Sequence[Source]) -> dict[str, Any]:
         for hook, chain in impls.items()
         if chain
     }
-    if any(tool.needs_approval for tool in made.tools):
-        hooks.setdefault("before_tool", [])  # Only a hook can have Cline ask.
+    # Only that hook can have Cline ask, or refuse a tool that a request has hidden.
+    if "before_model" in hooks or any(tool.needs_approval for tool in made.tools):
+        hooks.setdefault("before_tool", [])
     declared = {capability for plugin in plugins for capability in plugin.manifest.capabilities}
     return {
         "names": [plugin.name for plugin in plugins],

@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from ...data.errors import WireError
+from ...data.frozen import Json, freeze, thaw
+from ...tools.tool import Tool
 
 _PATHS = ("path", "file_path", "filePath")
 
@@ -72,3 +74,23 @@ def normalize(tool: str, input: object) -> dict[str, Any]:
     if tool == "apply_patch" and isinstance(input, str):
         return {"input": input}
     return _object(input)
+
+
+def documented(tool: str, input: object) -> Any:
+    """`input` normalized, or as it is if it has no such reading: the gate will refuse that."""
+    try:
+        return normalize(tool, input)
+    except WireError:
+        return input
+
+
+class ClineTool(Tool):
+    """A tool that Cline runs. Guards judge an input as it stands, so only the documented shape may pass."""
+
+    def check_input(self, input: Json) -> str | None:
+        """Say why Cline might read `input` otherwise than a guard would."""
+        try:
+            is_loose = freeze(normalize(self.name, thaw(input))) != input
+        except WireError as error:
+            return str(error)
+        return "it is not in the shape that the tool documents" if is_loose else None

@@ -14,7 +14,8 @@ from typing import Any
 
 from ..._util.files import staged_folder
 from ...data.errors import ConfigError, PluginError
-from ...loading.paths import Source, real_path
+from ...loading.paths import real_path
+from ...registry.source import Source
 from .description import describe_plugins
 
 _KEY = "clineHooks"
@@ -32,7 +33,7 @@ async def export(sources: Sequence[Source], out: Path) -> list[str]:
         with staged_folder(out) as staged:
             copies = [_copy(source, staged / _COPIES / str(number)) for number, source in enumerate(sources, 1)]
             description = await _describe_copies(copies)
-            paths = [copy.path.relative_to(staged).as_posix() for copy in copies]
+            paths = [c.aliases[0] if c.origin == "bundled" else c.path.relative_to(staged).as_posix() for c in copies]
             _write_shim(staged, out.name, {"python": sys.executable, "paths": paths, **description})
     except OSError as error:
         raise ConfigError(f"Cannot export to {out}: {error}. Check the folders and their permissions.") from None
@@ -57,6 +58,8 @@ def _is_export(folder: Path) -> bool:
 
 def _copy(source: Source, folder: Path) -> Source:
     """Copy a plugin, with the neighbours that it reaches by relative imports."""
+    if source.origin == "bundled":
+        return source  # It goes by name, since it is made for the installed version's private helpers.
     folder.mkdir(parents=True)
     waiting = [source.path]
     while waiting:

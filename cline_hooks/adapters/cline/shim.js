@@ -67,7 +67,9 @@ class Child {
         this.kill(`Python wrote something that is not a message (${error.message}).`);
       }
     });
-    const facts = { paths: settings.paths.map(here), session_id: sessionId, client: ctx.client ?? null, workspace };
+    // A bundled plugin goes by its name.
+    const paths = settings.paths.map((path) => (path.includes("/") ? here(path) : path));
+    const facts = { paths, session_id: sessionId, client: ctx.client ?? null, workspace };
     this.ready = this.request("setup", facts).then(
       () => (this.isReady = true),
       (error) => this.kill(error.message),

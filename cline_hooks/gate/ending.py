@@ -11,9 +11,10 @@ import anyio
 from ..data.events import Event
 from ..data.messages import Message
 from ..data.runs import RunResult
+from ..hooks.relay import Hooks
 from ..registry.lifetime import GRACE_SECONDS, close_task_group, open_task_group
 from ..registry.reports import log
-from .state import Run
+from .record import Record
 
 # Events have time of their own, so that a stuck listener cannot use up `after_run`'s, nor the other way round.
 _EVENT_SECONDS = 1
@@ -25,8 +26,9 @@ class Ending:
     They run in a task of their own, because no shield holds against asyncio's `task.cancel()`.
     """
 
-    def __init__(self, run: Run, hurried: bool) -> None:
-        self._run = run
+    def __init__(self, record: Record, hooks: Hooks, hurried: bool) -> None:
+        self._record = record
+        self._hooks = hooks
         self._hurried = hurried
         self._step: tuple[anyio.CancelScope, float] | None = None
         self._done = anyio.Event()
@@ -38,9 +40,7 @@ class Ending:
         try:
             group.start_soon(self._tell, closing, result, name="the end of a run")
             if not self._hurried:
-                # A new scope, so that an abort from now on only hurries the observers.
-                with anyio.CancelScope() as self._run.scope:
-                    await self._done.wait()
+                await self._done.wait()
         finally:
             self._hurry()
             group.cancel_scope.shield = True
@@ -49,13 +49,13 @@ class Ending:
             raise self._escaped
 
     async def _tell(self, closing: Sequence[Message], result: RunResult) -> None:
-        run = self._run
-        last = Event("run-failed" if result.status == "failed" else "run-finished", run.snapshot, result=result)
+        record = self._record
+        last = Event("run-failed" if result.status == "failed" else "run-finished", record.snapshot, result=result)
         try:
             if closing:
-                await self._take_step("on_event", _EVENT_SECONDS, run.announce_messages, closing)
-            await self._take_step("after_run", GRACE_SECONDS, run.hooks.after_run, run.snapshot, result)
-            await self._take_step("on_event", _EVENT_SECONDS, run.emit, last)
+                await self._take_step("on_event", _EVENT_SECONDS, record.announce, closing)
+            await self._take_step("after_run", GRACE_SECONDS, self._hooks.after_run, record.snapshot, result)
+            await self._take_step("on_event", _EVENT_SECONDS, record.emit, last)
         except BaseException as error:
             self._escaped = error  # Such as KeyboardInterrupt, which the task group would wrap.
         finally:

@@ -1,0 +1,103 @@
+"""A set of plugins, and the host's terms, as any loop sees them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ..data.errors import ClineHooksError, ConfigError
+from ..data.messages import Message
+from ..data.runs import Snapshot
+from ..registry.contributions import Command, Rule
+from ..registry.manager import PluginManager
+from ..registry.reports import PluginFailure, PluginInfo, PluginWarning
+from ..tools.tool import Tool
+from .commands import CommandResult, run_command
+from .record import Mirror, Record
+from .run import GateRun
+from .state import GateState
+
+
+class Gate:
+    """Holds every rule of a run, so that no loop needs one of its own. Get one from `open_gate`."""
+
+    def __init__(self, state: GateState, commands: Iterable[Command], warnings: Iterable[PluginWarning]) -> None:
+        self._state = state
+        self._commands = tuple(commands)
+        self._warnings = tuple(warnings)
+        self._by_name = {tool.name: tool for tool in state.tools}
+
+    @property
+    def agent_id(self) -> str:
+        """The id that snapshots carry."""
+        return self._state.agent_id
+
+    @property
+    def manager(self) -> PluginManager:
+        """The layer below, whose hooks answer but enforce nothing."""
+        return self._state.manager
+
+    @property
+    def plugins(self) -> tuple[PluginInfo, ...]:
+        """The active plugins, in order."""
+        return self.manager.plugins
+
+    @property
+    def failures(self) -> tuple[PluginFailure, ...]:
+        """The plugins that were left out, and why."""
+        return self.manager.failures
+
+    @property
+    def warnings(self) -> tuple[PluginWarning, ...]:
+        """What was logged about the plugins while they loaded."""
+        return (*self._warnings, *self.manager.warnings)
+
+    @property
+    def tools(self) -> tuple[Tool, ...]:
+        """The host's tools, the plugins', and those of skills and MCP servers."""
+        return self._state.tools
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        """The plugins' rules, which `run.request` puts after the system prompt."""
+        return self.manager.contributions.rules
+
+    @property
+    def commands(self) -> tuple[Command, ...]:
+        """The slash commands: the plugins', then one for each skill."""
+        return self._commands
+
+    @property
+    def steered(self) -> tuple[str, ...]:
+        """The texts from `ctx.steer` that wait for the next request."""
+        return tuple(self._state.steering)
+
+    def tool(self, name: str) -> Tool | None:
+        """The tool of this name, if there is one."""
+        return self._by_name.get(name)
+
+    def add_tool(self, tool: Tool) -> None:
+        """Offer one more tool of the host's, from the next request on."""
+        if self._by_name.setdefault(tool.name, tool) is not tool:
+            raise ConfigError(f'There is a tool called "{tool.name}" already. Rename one of them.')
+        self._state.tools = tuple(self._by_name.values())
+
+    def run(self, prompt: str | Message, history: Iterable[Message] = ()) -> GateRun:
+        """`async with gate.run(prompt) as run:` fires `before_run`, and `after_run` however the block is left."""
+        self._check_open()
+        if not (isinstance(prompt, str) or (isinstance(prompt, Message) and prompt.role == "user")):
+            raise ConfigError('A prompt must be a string, or a Message with the role "user".')
+        return GateRun(self._state, Record(self._state, history), prompt)
+
+    def mirror(self, snapshot: Snapshot) -> GateRun:
+        """A run of an agent that makes its own snapshots and events. Set `run.snapshot` before each step."""
+        self._check_open()
+        return GateRun(self._state, Mirror(self._state, snapshot), None)
+
+    async def run_command(self, name: str, text: str = "") -> CommandResult:
+        """Call a slash command with the `text` after its name. Running a `submit_prompt` is up to you."""
+        self._check_open()
+        return await run_command(self._commands, self.plugins, name, text)
+
+    def _check_open(self) -> None:
+        if self.manager.phase != "active":
+            raise ClineHooksError("This gate is closed, and so are its plugins. Use it inside its `async with` block.")

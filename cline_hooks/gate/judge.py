@@ -1,0 +1,136 @@
+"""Whether one call may run: the schema, the plugins, the policy, the approval, and the guards once more."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from datetime import datetime
+
+import anyio.lowlevel
+import attrs
+
+from .._util.callables import call as call_user
+from .._util.spelling import suggest
+from ..data.errors import ConfigError
+from ..data.messages import ToolCall
+from ..hooks.answers import BeforeToolResult
+from ..tools.tool import ApprovalRequest, Tool, ToolPolicy, ToolResult, failure
+from .latch import Latch, raise_if_stopped
+from .record import Record
+from .state import GateState
+
+_NO_POLICY = ToolPolicy()
+
+
+@attrs.define(eq=False)
+class Ticket:
+    """One call on its way through the gate. Unless it has a `refusal`, the tool may run with `call.input`.
+
+    `tool` is `None` if the call is unfit for hooks to see: its tool is unknown, or its input fails the schema.
+    `approved` says that the approver said yes, and `waived` that a plugin spared it the question.
+    """
+
+    tool: Tool | None
+    call: ToolCall
+    refusal: ToolResult | None = None
+    approved: bool = False
+    waived: bool = False
+    _answer: BeforeToolResult | None = attrs.field(default=None, init=False, repr=False)
+    _activity: int = attrs.field(default=0, init=False, repr=False)
+    _started: tuple[datetime, float] | None = attrs.field(default=None, init=False, repr=False)
+
+
+def misfit(tool: Tool, call: ToolCall) -> ToolResult | None:
+    """The refusal of a call whose input fails its tool's schema."""
+    problem = tool.check_input(call.input)
+    return failure(f'Invalid input for tool "{tool.name}": {problem}') if problem else None
+
+
+class Judge:
+    """Judges the calls of one run. `offered` names the tools in its last request, if the gate saw one."""
+
+    offered: Collection[str] | None = None
+
+    def __init__(self, state: GateState, record: Record, latch: Latch) -> None:
+        self._state = state
+        self._hooks = state.manager.hook
+        self._record = record
+        self._latch = latch
+
+    async def judge(self, tool: Tool | None, call: ToolCall) -> Ticket:
+        """The first look at a call."""
+        if tool is None:
+            return Ticket(None, call, failure(self._unknown(call.tool_name)))
+        if tool.name != call.tool_name:
+            raise ConfigError(f'The call is for "{call.tool_name}", but the tool is "{tool.name}". Pass the right one.')
+        if refusal := misfit(tool, call):
+            return Ticket(None, call, refusal)
+        ticket = Ticket(tool, call)
+        ticket._activity = self._state.activity
+        ticket._answer = await self._hooks.before_tool(self._record.snapshot, tool, call, call.input)
+        await self._obey(
+            ticket, tool, ticket._answer, self._state.allows(tool, "auto_approve", not tool.needs_approval)
+        )
+        return ticket
+
+    async def confirm(self, ticket: Ticket) -> None:
+        """If any tool has been at work since the guards judged this call, they judge it again."""
+        if ticket.tool is not None and ticket.refusal is None and ticket._activity != self._state.activity:
+            answer = await self._hooks.recheck_tool(self._record.snapshot, ticket.tool, ticket.call, ticket._answer)
+            if answer is not None:
+                # The call has passed the host's policy already; only a guard's new demand can need an approval now.
+                await self._obey(ticket, ticket.tool, answer, auto_approve=True)
+
+    def _unknown(self, name: str) -> str:
+        offered = [tool.name for tool in self._state.tools] if self.offered is None else self.offered
+        if name in offered:
+            return f'Tool "{name}" cannot run: a before_model hook offered it, but nobody called register_tool for it.'
+        return f'There is no tool "{name}". {suggest(name, offered)}'
+
+    async def _obey(self, ticket: Ticket, tool: Tool, answer: BeforeToolResult | None, auto_approve: bool) -> None:
+        """Act on what the plugins answered, then on the policy."""
+        problem, policy = None, _NO_POLICY
+        if answer is not None:
+            raise_if_stopped(answer)
+            self._record.note(answer, ticket.call)
+            problem, policy = _apply(ticket, tool, answer), answer.policy or policy
+        if problem := problem or self._forbidden(tool, policy):
+            ticket.refusal = failure(problem)
+        elif policy.auto_approve:
+            ticket.waived = True
+        elif not (ticket.approved or (auto_approve and policy.auto_approve is None)):
+            await self._ask(ticket, tool)
+
+    def _forbidden(self, tool: Tool, plugins: ToolPolicy) -> str | None:
+        if plugins.enabled is False or not self._state.allows(tool, "enabled", True):
+            return f'Tool "{tool.name}" is disabled by policy.'
+        if self.offered is not None and tool.name not in self.offered:
+            return f'Tool "{tool.name}" is not available in this turn.'
+        return None
+
+    async def _ask(self, ticket: Ticket, tool: Tool) -> None:
+        state, call = self._state, ticket.call
+        if state.approve is None:
+            ticket.refusal = failure(f'Tool "{tool.name}" needs approval, and there is nobody to ask.')
+            return
+        # Nobody is asked about a run that has been stopped or aborted meanwhile.
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        self._latch.check()
+        request = ApprovalRequest(tool.name, call.input, call.tool_call_id, state.session_id)
+        # Not merely truthy: "no" must never count as a yes.
+        ticket.approved = await call_user(state.approve, request) is True
+        if not ticket.approved:
+            ticket.refusal = failure(f'The call of "{tool.name}" was not approved.')
+
+
+def _apply(ticket: Ticket, tool: Tool, answer: BeforeToolResult) -> str | None:
+    """Give the ticket the final input. Returns why the call is refused, if it is."""
+    if answer.input is not None:
+        ticket.call = ToolCall(ticket.call.tool_call_id, tool.name, answer.input)
+    if answer.skip:
+        return answer.reason or f'Plugin "{answer.decided_by}" refused this call.'
+    if answer.input is not None and (problem := tool.check_input(answer.input)):
+        ticket.tool = None
+        rewriter = [decision.plugin for decision in answer.decisions if "input" in decision.changed][-1]
+        blame = "The fault is in how it rewrote the input, not in the call."
+        return f'Plugin "{rewriter}" made the input of "{tool.name}" invalid: {problem.rstrip(".")}. {blame}'
+    return None

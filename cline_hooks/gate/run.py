@@ -1,0 +1,272 @@
+"""The steps of one run."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any, Self
+
+import anyio.lowlevel
+import attrs
+
+from ..data.errors import ClineHooksError, ConfigError, RunStopped
+from ..data.events import Event
+from ..data.frozen import EMPTY, Json, freeze
+from ..data.messages import FinishReason, Message, Part, ToolCall
+from ..data.runs import RunResult, Snapshot, Usage
+from ..providers.model import ModelRequest
+from ..registry.mailbox import LoopThread, Mailbox
+from ..tools.execution import run_tool
+from ..tools.tool import Tool, ToolContext, ToolResult
+from .ending import Ending
+from .judge import Judge, Ticket
+from .latch import Latch, raise_if_stopped
+from .record import Mirror, Record
+from .state import GateState
+
+_NOT_RUN = ToolResult("(dry run: the tool was not executed)")
+
+
+class GateRun:
+    """One prompt's way through the gate. Get one from `Gate.run`.
+
+    A plugin's stop raises `RunStopped`, and its failure `HookError`. From then on, every step raises that again.
+    """
+
+    abort_reason: str | None = None
+    """Set this when you end the run early, for `after_run` to learn why."""
+
+    def __init__(self, state: GateState, record: Record, prompt: str | Message | None) -> None:
+        self._state = state
+        self._hooks = state.manager.hook
+        self._record = record
+        self._prompt = prompt
+        self._latch = Latch()
+        self._judge = Judge(state, record, self._latch)
+        self._judged: dict[str, tuple[Tool | None, ToolCall, Ticket]] = {}
+        self._rules: dict[tuple[str, ...], str] = {}
+        self._result: RunResult | None = None
+        if isinstance(record, Mirror):
+            self._latch.closed = None  # Its agent may have started it before this gate was there.
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """The run as hooks see it now."""
+        return self._record.snapshot
+
+    @snapshot.setter
+    def snapshot(self, snapshot: Snapshot) -> None:
+        self._record.snapshot = snapshot
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        """The conversation so far: the history, and all that has passed the gate since."""
+        return self._record.messages
+
+    @property
+    def is_done(self) -> bool:
+        """Whether the last reply had no calls, or a tool with `completes_run` has succeeded."""
+        return self._record.is_done
+
+    @property
+    def result(self) -> RunResult:
+        """What `after_run` was given."""
+        if self._result is None:
+            raise ClineHooksError("This run has no result yet. Read it after the `async with` block.")
+        return self._result
+
+    async def __aenter__(self) -> Self:
+        await self.start()
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        await self.finish(error)
+
+    async def start(self) -> None:
+        """Fire `before_run`, as entering the block does. If that raises, the run has finished too."""
+        record, prompt = self._record, self._prompt
+        if self._result is not None or record.run_id in self._state.records:
+            raise ClineHooksError("This run has started already. Get another from gate.run(prompt).")
+        self._latch.closed = None
+        try:
+            with self._latch:
+                opening = (
+                    [] if prompt is None else [record.stamp("user", prompt) if isinstance(prompt, str) else prompt]
+                )
+                if opening:
+                    self._state.records[record.run_id] = record
+                shown = attrs.evolve(record.snapshot, messages=(*record.snapshot.messages, *opening))
+                if (answer := await self._hooks.before_run(shown)) is not None:
+                    raise_if_stopped(answer)
+                    record.note(answer)
+                await record.begin(opening)
+        except BaseException as error:
+            await self.finish(error)
+            raise
+
+    async def finish(self, ending: BaseException | RunResult | None = None) -> None:
+        """Fire `after_run` unless it has fired, as leaving the block does. `ending` is what ended the run."""
+        if self._result is not None:
+            return
+        self._latch.closed = "This run has ended. Get another from gate.run(prompt)."
+        self._result, closing = self._record.close(self._outcome(self._latch.cause or ending))
+        hurried = self.abort_reason is not None or not isinstance(ending, Exception | RunResult | None)
+        try:
+            await Ending(self._record, self._hooks, hurried).tell(closing, self._result)
+        finally:
+            self._state.records.pop(self._record.run_id, None)
+
+    async def request(
+        self,
+        system_prompt: str = "",
+        messages: Sequence[Message] | None = None,
+        tools: Sequence[Tool] | None = None,
+        options: Mapping[str, Any] = EMPTY,
+        *,
+        shape: bool = True,
+    ) -> ModelRequest:
+        """What to send to the model: with the rules, without disabled tools, and past `before_model` and the builders.
+
+        `messages` are by default the run's, and `tools` the gate's. A tool that the request does not offer is refused
+        until the next one. Without `shape`, the rules and the builders are left to the host.
+        """
+        state, record = self._state, self._record
+        with self._latch:
+            tools = state.tools if tools is None else tools
+            if state.policies:
+                tools = [tool for tool in tools if state.allows(tool, "enabled", True)]
+            names = tuple([tool.name for tool in tools])
+            if shape:
+                if names not in self._rules:
+                    self._rules[names] = await state.manager.render_rules(record.snapshot, names)
+                system_prompt = "\n\n".join(filter(None, [system_prompt, self._rules[names]]))
+            await record.begin_turn(messages)
+            request = ModelRequest(system_prompt, record.messages, tools, options)
+            if (answer := await self._hooks.before_model(record.snapshot, request)) is not None:
+                raise_if_stopped(answer)
+                changes = {"messages": answer.messages, "tools": answer.tools, "options": answer.options}
+                request = attrs.evolve(request, **{name: new for name, new in changes.items() if new is not None})  # type: ignore[arg-type]
+                names = tuple([tool.name for tool in request.tools])
+            self._judge.offered = names
+            built = await state.manager.build_messages(record.snapshot, request.messages) if shape else request.messages
+        return request if built is request.messages else attrs.evolve(request, messages=built)
+
+    async def reply(self, reply: Message | str | Sequence[Part], finish_reason: FinishReason | None = None) -> Message:
+        """Pass the model's whole reply through `after_model`. Keep, and act on, only the message that comes back."""
+        with self._latch:
+            message = reply if isinstance(reply, Message) else self._record.stamp("assistant", reply)
+            reason = finish_reason or ("tool-calls" if message.tool_calls else "stop")
+            raise_if_stopped(await self._hooks.after_model(self._record.snapshot, message, reason))
+            await self._record.add_reply(message, reason)
+        return message
+
+    async def add_usage(self, usage: Usage) -> None:
+        """Count a reply's tokens, before its `reply` step."""
+        record = self._record
+        record.usage += usage
+        record.refresh()
+        await record.emit(Event("usage-updated", record.snapshot, usage=record.usage))
+
+    async def emit(self, event: Event) -> None:
+        """Tell the observers of something that the gate cannot see, such as a streamed delta."""
+        await self._record.emit(event)
+
+    async def take_notes(self) -> list[Message]:
+        """The context blocks and steering messages that wait. Add them to a history of your own before a request."""
+        with self._latch:
+            return await self._record.take_notes()
+
+    async def call(self, tool: Tool | None, tool_call: ToolCall) -> ToolResult:
+        """Judge a call, execute it, and pass its result through `after_tool`. A refusal is an error result."""
+        ticket = await self.admit(tool, tool_call)
+        if ticket.tool is None or ticket.refusal is not None:
+            return await self.review(ticket)
+        return await self.review(ticket, await self._execute(ticket.tool, ticket.call))
+
+    async def judge(self, tool: Tool | None, tool_call: ToolCall) -> None:
+        """Judge a call ahead of its `call` or `admit`, so that a stop at any call of a reply keeps all from running."""
+        with self._latch:
+            self._judged[tool_call.tool_call_id] = tool, tool_call, await self._judge.judge(tool, tool_call)
+
+    async def admit(self, tool: Tool | None, tool_call: ToolCall) -> Ticket:
+        """The first half of `call`, for a host that executes tools itself. Execute at once, and then `review`."""
+        record = self._record
+        with self._latch:
+            judged = self._judged.pop(tool_call.tool_call_id, None)
+            is_same = judged is not None and judged[0] is tool and judged[1] is tool_call
+            ticket = judged[2] if judged and is_same else await self._judge.judge(tool, tool_call)
+            await self._judge.confirm(ticket)
+            refused = ticket.refusal is not None
+            await record.emit(Event("tool-started", record.snapshot, tool_call=ticket.call, refused=refused or None))
+            await anyio.lowlevel.checkpoint_if_cancelled()
+        if not refused:
+            record.fates[tool_call.tool_call_id] = "The call was interrupted, and may have partly run."
+            self._state.activity += 1
+        ticket._started = datetime.now(UTC), time.perf_counter()
+        return ticket
+
+    async def review(
+        self,
+        ticket: Ticket,
+        result: ToolResult | None = None,
+        *,
+        timing: tuple[datetime, datetime, float] | None = None,
+    ) -> ToolResult:
+        """The second half: pass the tool's `result`, or the ticket's refusal, through `after_tool`.
+
+        `timing` is `(started_at, ended_at, duration_ms)`, from a host that knows better than the gate's clock.
+        """
+        record, tool, call = self._record, ticket.tool, ticket.call
+        if (result := ticket.refusal or result) is None or not isinstance(result, ToolResult):
+            raise ConfigError("review needs the tool's result, as ToolResult(output), unless the call was refused.")
+        self._state.activity += ticket.refusal is None
+        if tool is not None:
+            record.fates[call.tool_call_id] = "The tool's output was withheld."
+        with self._latch:
+            if tool is not None:
+                now, clock = datetime.now(UTC), time.perf_counter()
+                started_at, started = ticket._started or (now, clock)
+                timing = timing or (started_at, now, (clock - started) * 1000)
+                answer = await self._hooks.after_tool(record.snapshot, tool, call, call.input, result, *timing)
+                if answer is not None:
+                    raise_if_stopped(answer)
+                    record.note(answer, call)
+                    result = answer.result or result
+                if tool.completes_run and not result.is_error:
+                    record.completion = record.completion or result
+            await record.add_result(call, result)
+        return result
+
+    async def _execute(self, tool: Tool, call: ToolCall) -> ToolResult:
+        """Run the tool, with its updates delivered before its result."""
+        state, record, loop = self._state, self._record, LoopThread()
+        if state.dry_run:
+            return _NOT_RUN
+
+        async def deliver(update: Json) -> None:
+            await record.emit(Event("tool-updated", record.snapshot, tool_call=call, update=update))
+
+        updates = Mailbox(tool.name, state.group, deliver)
+        ids = state.session_id, record.run_id, call.tool_call_id
+        context = ToolContext(
+            *ids, state.workspace_root, record.snapshot, lambda it: loop.call(updates.put, freeze(it))
+        )
+        try:
+            result = await run_tool(tool, call.input, context)
+            await updates.flush()
+            return result
+        finally:
+            await updates.close()
+
+    def _outcome(self, ending: BaseException | RunResult | None) -> RunResult:
+        match ending:
+            case RunResult():
+                return ending
+            case RunStopped():
+                return RunResult("aborted", reason=ending.reason, stopped_by=ending.plugin)
+            case Exception():
+                return RunResult("failed", error=ending)
+            case None if self.abort_reason is None:
+                return RunResult("completed")
+        return RunResult("aborted", reason=self.abort_reason or "The run was cancelled.")

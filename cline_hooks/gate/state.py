@@ -1,0 +1,76 @@
+"""What the runs of one gate share."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+import attrs
+from anyio.abc import TaskGroup
+
+from .._util.callables import call
+from ..data.events import Event
+from ..data.runs import Decision, Snapshot, new_id
+from ..hooks.impls import Impl
+from ..registry.manager import PluginManager
+from ..tools.tool import ApprovalRequest, Tool, ToolPolicy
+
+if TYPE_CHECKING:
+    from .record import Record
+
+Approver: TypeAlias = Callable[[ApprovalRequest], bool | Awaitable[bool]]
+
+
+@attrs.define(kw_only=True, eq=False)
+class GateState:
+    """The host's terms, and the way from a plugin to the run that it speaks of. It exists before the plugins do."""
+
+    session_id: str
+    agent_id: str = attrs.Factory(lambda: new_id("agent"))
+    parent_agent_id: str | None
+    workspace_root: Path | None
+    group: TaskGroup
+    policies: Mapping[str, ToolPolicy]
+    approve: Approver | None
+    listener: Impl | None
+    dry_run: bool
+
+    manager: PluginManager = attrs.field(init=False)
+    tools: tuple[Tool, ...] = ()
+    steering: list[str] = attrs.Factory(list)
+    records: dict[str, Record] = attrs.Factory(dict)
+    """The open runs, by id."""
+    activity: int = 0
+    """Rises whenever a tool starts or ends. A guard's answer from before that may be out of date."""
+
+    def allows(self, tool: Tool, field: str, default: bool) -> bool:
+        """One field of the host's policy for `tool`: from its own entry, else from `"*"`, else the `default`."""
+        for name in (tool.name, "*"):
+            if (flag := getattr(self.policies.get(name), field, None)) is not None:
+                return bool(flag)
+        return default
+
+    async def emit(self, event: Event) -> None:
+        """Tell the host's listener, whose failures are only logged, and then the plugins."""
+        if (listener := self.listener) is not None:
+            try:
+                await call(listener.function, event)
+            except Exception as error:
+                listener.log(listener.blame(error))
+        await self.manager.hook.on_event(event)
+
+    async def report(self, snapshot: Snapshot, decision: Decision) -> None:
+        """Keep a decision for the result of its run, and tell the observers."""
+        if (record := self.records.get(snapshot.run_id)) is not None:
+            record.decisions.append(decision)
+        await self.emit(Event("hook-decision", snapshot, decision=decision))
+
+    def steer(self, text: str) -> None:
+        """Queue a user message for the next request of any run."""
+        self.steering.append(text)
+
+    async def announce(self, text: str) -> None:
+        """Emit a `status-notice` in each open run."""
+        for record in list(self.records.values()):
+            await record.emit(Event("status-notice", record.snapshot, text))

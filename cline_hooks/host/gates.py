@@ -1,0 +1,168 @@
+"""From loaded plugins to an open gate."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+
+import attrs
+
+from .._util.spelling import suggest
+from ..data.errors import ClineHooksError, ConfigError
+from ..data.events import Event
+from ..data.runs import new_id
+from ..gate.gate import Gate
+from ..gate.state import Approver, GateState
+from ..hooks.impls import Impl
+from ..hooks.monitor import Monitor
+from ..registry.context import PluginContext, SessionInfo
+from ..registry.contributions import Command
+from ..registry.manager import PluginManager
+from ..registry.manifest import ANY_PROVIDER
+from ..registry.plugin import Plugin
+from ..tools.tool import Tool, ToolPolicy
+from .config import GateConfig, misspelt_settings
+from .loader import Loader, open_loader
+from .models import built_in_providers
+from .workspace import describe_workspace
+
+if TYPE_CHECKING:
+    from .session import Session
+
+ANY_SESSION = SessionInfo("dry-run", ANY_PROVIDER, ANY_PROVIDER)
+"""For looking at plugins: none is left out for being meant for another model."""
+
+
+class GateSettings(TypedDict, total=False):
+    """The settings that a gate has in common with a session. `SessionConfig` describes each."""
+
+    cwd: str | os.PathLike[str] | None
+    tools: Sequence[Tool]
+    enable_tools: bool
+    tool_policies: Mapping[str, ToolPolicy | Mapping[str, Any]]
+    plugin_config: Mapping[str, Mapping[str, Any]]
+    discover: bool
+    file_hooks: bool
+    trust_workspace: bool
+    sandbox: bool
+    sandbox_grants: Mapping[str, Sequence[str]]
+    sandbox_import_timeout: float
+    strict: bool
+    tolerate_setup_errors: bool
+    dry_run: bool
+    on_event: Callable[[Event], object] | None
+    monitor: Monitor | None
+    mcp_timeout: float
+
+
+@contextlib.asynccontextmanager
+async def open_gate(
+    *plugins: object,
+    approve: Approver | None = None,
+    context: PluginContext | None = None,
+    **settings: Unpack[GateSettings],
+) -> AsyncIterator[Gate]:
+    """`async with open_gate(...) as gate:` loads plugins for an agent loop of your own, and disposes of them after.
+
+    A plugin is a class, a factory, an instance, a module, a bundled name, or a path, which starts from `cwd`. `approve`
+    gets an `ApprovalRequest`, and returns `True` to let the call run. `context` is what the plugins' `setup` may know.
+    """
+    if any(isinstance(plugin, list | tuple) for plugin in plugins):
+        raise ConfigError("open_gate takes each plugin as an argument of its own. Write open_gate(*plugins).")
+    for name in settings.keys() - GateSettings.__annotations__.keys():
+        known = [*GateSettings.__annotations__, "approve", "context"]
+        raise ConfigError(f'open_gate has no setting "{name}". {suggest(name, known)}')
+    given: dict[str, Any] = {"plugin_paths": plugins, "request_tool_approval": approve, **settings}
+    async with open_loader(GateConfig(**given), context) as loader:
+        yield await build_gate(loader, await loader.load())
+
+
+@contextlib.asynccontextmanager
+async def open_dry_gate(config: GateConfig, context: PluginContext) -> AsyncIterator[tuple[Gate, list[Plugin]]]:
+    """A gate to look at rather than use, and its active plugins in load order."""
+    async with open_loader(config, context) as loader:
+        gate = await build_gate(loader, plugins := await loader.load(), ANY_SESSION)
+        active = {(info.name, info.path) for info in gate.plugins}
+        yield gate, [each for each in plugins if not each.left_out and (each.name, each.source.file) in active]
+
+
+async def build_gate(
+    loader: Loader,
+    plugins: Sequence[Plugin],
+    info: SessionInfo | None = None,
+    base_url: str | None = None,
+    start_session: Callable[..., Awaitable[Session]] | None = None,
+) -> Gate:
+    """Set the plugins up, and gather what they offer. The gate lasts until the loader closes."""
+    config, site, shared = loader.config, loader.site, loader.site.context
+    info = info or shared.session or SessionInfo(new_id("session"))
+    state = GateState(
+        session_id=info.session_id,
+        parent_agent_id=info.parent_agent_id,
+        workspace_root=config.cwd,
+        group=site.group,
+        policies=config.tool_policies if config.enable_tools else {"*": ToolPolicy(enabled=False)},
+        approve=config.request_tool_approval,
+        listener=Impl("the host", "on_event", config.on_event, math.inf) if config.on_event else None,
+        dry_run=config.dry_run,
+    )
+    workspace = shared.workspace_info
+    if workspace is None and config.cwd is not None:
+        workspace = await describe_workspace(config.cwd, site.git_limiter)
+    host = shared._host or _Services(state.steer, state.announce, start_session or _no_sub_agents)
+    session = shared.session or info
+    state.manager = manager = PluginManager(
+        wanted := [plugin for plugin in plugins if not plugin.left_out],
+        attrs.evolve(shared, session=session, workspace_info=workspace, dry_run=config.dry_run, host=host),  # type: ignore[arg-type]
+        plugin_config=config.plugin_config,
+        tools=config.tools,
+        providers=built_in_providers(base_url),
+        on_decision=state.report,
+        monitor=config.monitor,
+        task_group=site.group,
+    )
+    await manager.initialize(config.tolerate_setup_errors)
+    loader.cleanup.push_async_callback(manager.aclose)
+    state.tools, commands = await _gather(loader, manager)
+    loader.warnings += misspelt_settings(config, [tool.name for tool in state.tools], [each.name for each in wanted])
+    return Gate(state, commands, loader.warnings)
+
+
+async def _gather(loader: Loader, manager: PluginManager) -> tuple[tuple[Tool, ...], list[Command]]:
+    """What was registered, and what skills and MCP servers add. Each is imported only where it has a use."""
+    config, plugins, made = loader.config, manager.plugins, manager.contributions
+    tools, commands = {tool.name: tool for tool in made.tools}, list(made.commands)
+    if config.discover or any("skills" in plugin.manifest.capabilities for plugin in plugins):
+        from .skills import load_skills
+
+        taken = [command.name for command in commands]
+        found, skills, warnings = load_skills(
+            plugins, config.cwd, discover=config.discover, taken_tools=tools, taken_commands=taken
+        )
+        tools |= {tool.name: tool for tool in found}
+        commands += skills
+        loader.warnings += warnings
+    if made.mcp_servers and not config.dry_run:
+        from .mcp import connect_servers
+
+        group, seconds = loader.site.group, config.mcp_timeout
+        found, warnings = await connect_servers(plugins, group, loader.cleanup, taken=tools, seconds=seconds)
+        tools |= {tool.name: tool for tool in found}
+        loader.warnings += warnings
+    return tuple(tools.values()), commands
+
+
+@attrs.frozen
+class _Services:
+    """The part of a host that its plugins can reach."""
+
+    steer: Callable[[str], None]
+    announce: Callable[[str], Awaitable[None]]
+    start_session: Callable[..., Awaitable[Session]]
+
+
+async def _no_sub_agents(**changes: Any) -> Session:
+    raise ClineHooksError("ctx.start_session needs a model, and a gate has none. Run the plugin in a session.")
