@@ -11,11 +11,7 @@ from .bench import bench
 from .demo import demo
 from .fire import fire
 from .order import order
-from .plugin_check import plugin_check
-from .plugin_export import plugin_export
-from .plugin_install import plugin_install, plugin_uninstall, plugin_update
-from .plugin_list import plugin_list
-from .plugin_new import plugin_new
+from .plugin import plugin
 from .run import run
 from .terminal import Exit, prepare_terminal, show_error
 from .trust import trust
@@ -47,12 +43,5 @@ def main() -> None:
     """
 
 
-@main.group(
-    commands=[plugin_check, plugin_export, plugin_install, plugin_list, plugin_new, plugin_uninstall, plugin_update]
-)
-def plugin() -> None:
-    """Look at and manage plugins."""
-
-
-for _command in (bench, demo, fire, order, run, trust):
+for _command in (bench, demo, fire, order, plugin, run, trust):
     main.add_command(_command)

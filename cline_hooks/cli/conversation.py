@@ -15,10 +15,12 @@ from .._util.spelling import suggest
 from ..data.errors import PluginError
 from ..data.runs import RunResult
 from ..gate.commands import CommandResult
+from ..host.automation import Automation
 from ..host.config import SessionConfig
+from ..host.core import ClineCore
 from ..host.session import Session
 from ..registry.contributions import Command, command_name
-from .options import open_session
+from .options import CLIENT
 from .terminal import Exit, one_line, say, show_error
 from .views import View
 
@@ -57,7 +59,9 @@ class Conversation:
         """Start the session, with its events and its plugins' automation events going to `view`."""
         self = cls(view)
         config = attrs.evolve(config, on_event=lambda event: self._show(view.show_event, event))
-        async with open_session(config, lambda event: self._show(view.show_automation, event)) as self._session:
+        (automation := Automation()).subscribe(lambda event: self._show(view.show_automation, event))
+        async with ClineCore(client=CLIENT, automation=automation) as host:
+            self._session = await host.start(config)
             yield self
 
     @property

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import attrs
@@ -15,7 +15,6 @@ from ..data.errors import HookError
 from ..data.runs import Decision
 from ..data.wire import to_wire
 from ..hooks.chains import SteeringChain
-from ..hooks.impls import Impl
 from ..hooks.kinds import CHAINS
 from ..registry.reports import logged_failures
 from .options import Shared, shared_options
@@ -26,7 +25,8 @@ from .views import describe_decision
 
 @attrs.frozen
 class _Fired:
-    impls: Sequence[Impl]
+    plugins: list[str]
+    reached: set[str]
     decisions: list[Decision]
     answer: Any
     error: HookError | None
@@ -51,7 +51,7 @@ def fire(shared: Shared, hook: str, as_json: bool, **options: str | None) -> Non
     answer = fired.answer and {key: value for key, value in to_wire(fired.answer).items() if key != "decisions"}
     if as_json:
         click.echo(json.dumps({"decisions": to_wire(fired.decisions), "answer": answer, "error": to_wire(fired.error)}))
-    elif not fired.impls:
+    elif not fired.plugins:
         say(f"No plugin implements {hook}.")
     else:
         show_table(["Plugin", "Decision"], _rows(fired))
@@ -65,7 +65,8 @@ def fire(shared: Shared, hook: str, as_json: bool, **options: str | None) -> Non
 
 
 async def _fire(shared: Shared, hook: str, given: dict[str, Any]) -> _Fired:
-    async with shared.harness() as harness:
+    calls: list[tuple[str, str]] = []
+    async with shared.harness(monitor=lambda plugin, step, seconds: calls.append((plugin, step))) as harness:
         warn_of_stand_in(harness.session, given.get("tool"))
         answer = error = None
         try:
@@ -77,31 +78,11 @@ async def _fire(shared: Shared, hook: str, given: dict[str, Any]) -> _Fired:
         if not issubclass(CHAINS[hook], SteeringChain):
             # An observer makes no decisions, so its failure would pass for silence.
             decisions += [Decision(each.plugin, hook, "error-ignored", reason=each.problem) for each in logged]
-        return _Fired(harness.session.gate.manager.hook.impls[hook], decisions, answer, error)
+        plugins = list(dict.fromkeys(impl.plugin for impl in harness.session.gate.manager.hook.impls[hook]))
+        return _Fired(plugins, {plugin for plugin, step in calls if step == hook}, decisions, answer, error)
 
 
-def _rows(fired: _Fired) -> list[tuple[str, str]]:
-    plugins = list(dict.fromkeys(impl.plugin for impl in fired.impls))
-    rows = []
-    for position, plugin in enumerate(plugins):
+def _rows(fired: _Fired) -> Iterator[tuple[str, str]]:
+    for plugin in fired.plugins:
         said = [describe_decision(decision)[0] for decision in fired.decisions if decision.plugin == plugin]
-        rows.append(
-            (
-                plugin,
-                "; then ".join(said) or ("no answer" if position <= _last_reached(fired, plugins) else "not reached"),
-            )
-        )
-    return rows
-
-
-def _last_reached(fired: _Fired, plugins: list[str]) -> int:
-    """The position at which the chain ended. A guard's later check, or a wrapper's answer, comes after its end."""
-    wrappers = {impl.plugin for impl in fired.impls if impl.shape.is_wrapper}
-    rewritten = False
-    guards = {impl.plugin for impl in fired.impls if impl.guard}
-    for decision in fired.decisions:
-        comes_later = decision.plugin in wrappers or (rewritten and decision.plugin in guards)
-        if decision.verdict in ("skip", "stop", "error") and not comes_later:
-            return plugins.index(decision.plugin)
-        rewritten = rewritten or "input" in decision.changed
-    return len(plugins)
+        yield plugin, "; then ".join(said) or ("no answer" if plugin in fired.reached else "not reached")

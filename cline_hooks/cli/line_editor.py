@@ -17,8 +17,7 @@ import anyio.lowlevel
 import anyio.to_thread
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import run_in_terminal
-from prompt_toolkit.completion import CompleteEvent, Completer, Completion
-from prompt_toolkit.document import Document
+from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.output import create_output
 
@@ -36,8 +35,11 @@ class LineEditor:
     def __init__(self, commands: Iterable[Command]) -> None:
         self._held = _HeldOutput(sys.stderr)
         self._cancelled = anyio.get_cancelled_exc_class()
+        about = {f"/{command.name}": one_line(command.description) for command in commands}
+        shown = {name: plain(name) for name in about}
+        completer = WordCompleter(list(about), ignore_case=True, sentence=True, display_dict=shown, meta_dict=about)
         self._prompt: PromptSession[str] = PromptSession(
-            ">>> ", history=_open_history(), completer=_CommandCompleter(commands), output=create_output(sys.stderr)
+            ">>> ", history=_open_history(), completer=completer, output=create_output(sys.stderr)
         )
 
     async def read(self) -> str | None:
@@ -110,17 +112,6 @@ class _HeldOutput(io.TextIOBase):
             if self._text and not self._text.endswith("\n"):
                 self.write("\n")
             self.release_lines()
-
-
-class _CommandCompleter(Completer):
-    def __init__(self, commands: Iterable[Command]) -> None:
-        self._descriptions = {f"/{command.name}": one_line(command.description) for command in commands}
-
-    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
-        if (typed := document.text_before_cursor).startswith("/"):
-            for name, description in self._descriptions.items():
-                if name.startswith(typed.lower()):
-                    yield Completion(name, -len(typed), display=plain(name), display_meta=description)
 
 
 def _open_history() -> History:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import signal
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,12 +16,9 @@ import click
 from ..agent.safety import SafetyLimits
 from ..host.automation import Automation
 from ..host.config import GateConfig, SessionConfig
-from ..host.core import ClineCore
-from ..host.session import Session
 from ..loading.paths import bundled, named_sources
 from ..loading.settings import FILE_HOOKS
 from ..plugins import workspace_tools
-from ..registry.automation import AutomationEvent
 from ..registry.context import ClientInfo, PluginContext
 from ..registry.source import Source
 from ..testing import AsyncHarness
@@ -32,7 +28,7 @@ T = TypeVar("T")
 
 TERMINATING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
-_CLIENT = ClientInfo("cline-hooks")
+CLIENT = ClientInfo("cline-hooks")
 # The workspace tools cap their own output at 48,000 characters; a lower limit would cut what the model asked to read.
 _LIMITS = SafetyLimits(max_result_string_chars=50_000)
 
@@ -148,19 +144,7 @@ def shared_options(command: Callable[..., T]) -> Callable[..., T]:
 
 def dry_context() -> PluginContext:
     """What plugins see in a dry session. Automation is on, with nobody subscribed."""
-    return PluginContext(client=_CLIENT, automation=Automation())
-
-
-@contextlib.asynccontextmanager
-async def open_session(
-    config: SessionConfig, subscriber: Callable[[AutomationEvent], None] | None = None
-) -> AsyncIterator[Session]:
-    """One session, in a host of its own. Automation is on, and its events go to `subscriber`."""
-    automation = Automation()
-    if subscriber is not None:
-        automation.subscribe(subscriber)
-    async with ClineCore(client=_CLIENT, automation=automation) as host:
-        yield await host.start(config)
+    return PluginContext(client=CLIENT, automation=Automation())
 
 
 def _treat_termination_as_interrupt() -> None:

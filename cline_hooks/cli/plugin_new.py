@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import keyword
 import re
 import string
@@ -50,7 +51,7 @@ def plugin_new(name: str, package: bool, folder: Path) -> None:
             plugin_file: render("plugin"),
             f"tests/test_{module}.py": render("test"),
         }
-        _write_project(target := folder / name, files)
+        _write(files, target := folder / name, whole=True)
         steps = [
             f"pytest {target}",
             f"cline-hooks plugin check {target}",
@@ -58,10 +59,7 @@ def plugin_new(name: str, package: bool, folder: Path) -> None:
         ]
     else:
         files = {plugin_file: render("plugin", "demo"), f"test_{module}.py": render("test")}
-        for file in files:
-            _refuse_existing(folder / file)
-        for file, text in files.items():
-            write_text(folder / file, text)
+        _write(files, folder, whole=False)
         target, test = (folder / file for file in files)
         steps = [f"python {target}", f"pytest {test}", f"cline-hooks plugin check {target}"]
     say(f"Wrote {', '.join(str((target if package else folder) / file) for file in files)}. Next:")
@@ -69,16 +67,14 @@ def plugin_new(name: str, package: bool, folder: Path) -> None:
         say(f"  {step}")
 
 
-def _write_project(target: Path, files: dict[str, str]) -> None:
-    _refuse_existing(target)
+def _write(files: dict[str, str], folder: Path, *, whole: bool) -> None:
+    """Write new files into `folder`, or the `whole` folder as a new one."""
+    for path in [folder] if whole else [folder / file for file in files]:
+        if path.exists() or path.is_symlink():
+            raise ConfigError(f"{path} exists already. Choose another name, or another --dir.")
     try:
-        with staged_folder(target) as staged:
+        with staged_folder(folder) if whole else contextlib.nullcontext(folder) as staged:
             for file, text in files.items():
                 write_text(staged / file, text)
     except OSError as error:
-        raise ConfigError(f"Cannot write {target}: {error.strerror}. Check the folder and its permissions.") from None
-
-
-def _refuse_existing(path: Path) -> None:
-    if path.exists() or path.is_symlink():
-        raise ConfigError(f"{path} exists already. Choose another name, or another --dir.")
+        raise ConfigError(f"Cannot write {folder}: {error.strerror}. Check the folder and its permissions.") from None

@@ -34,14 +34,10 @@ def structure(data: object, cls: type[T]) -> T:
     try:
         return converter.structure(data, cls)
     except (cattrs.BaseValidationError, WireError) as error:
-        # cattrs spells a path with our attribute names, which the reader will not find in their JSON.
-        raise WireError(_PATH.sub(lambda path: ".".join(map(camel, path[0].split("."))), explain(error))) from None
-
-
-def explain(error: BaseException, path: str = "$") -> str:
-    """The problems in a cattrs error, each with its path."""
-    problems = cattrs.transform_error(error, path, _word) if isinstance(error, Exception) else [str(error)]
-    return "; ".join(problem.removesuffix(" @ $") for problem in problems[:_MAX_PROBLEMS])
+        problems = cattrs.transform_error(error, "$", _word)[:_MAX_PROBLEMS]
+    text = "; ".join(problem.removesuffix(" @ $") for problem in problems)
+    # cattrs spells a path with our attribute names, which the reader will not find in their JSON.
+    raise WireError(_PATH.sub(lambda path: ".".join(map(camel, path[0].split("."))), text))
 
 
 def _word(error: BaseException, expected: Any) -> str:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import importlib
 import traceback
 from pathlib import Path
+from typing import Any
 
 # What foreign code may raise without taking the process down: `sys.exit` in a plugin is that plugin's failure.
 FAILURES = (Exception, SystemExit)
@@ -112,3 +114,12 @@ def locate(error: BaseException, file: str | Path | None = None) -> str | None:
     own = [frame for frame in frames if frame[0] == str(file)]
     foreign = [frame for frame in frames if not frame[0].startswith("<") and _PACKAGE not in Path(frame[0]).parents]
     return next((f"{name}:{line}" for name, line in own[-1:] + foreign), None)
+
+
+def import_extra(module: str, extra: str, package: str) -> Any:
+    """Import a module of `package`, which one of our extras installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        mend = f'Install cline-hooks with its "{extra}" extra, or run `pip install {package}`.'
+        raise ConfigError(f"This needs the package {package} ({error}). {mend}") from error

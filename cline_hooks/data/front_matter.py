@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
 import attrs
+import yaml
 
 from .._util.spelling import closest
 from .errors import WireError
@@ -67,60 +68,51 @@ def read_document(path: Path) -> Document:
         raise WireError(f"{path}:{max(first_line - 1, 1)}: the front matter never ends. Close it with a line of ---.")
     # Text pasted from a web page has no-break spaces, which YAML would take for part of a key.
     source = text[opening.end() : closing.start()].replace("\xa0", " ")
-    try:
-        fields, lines = _parse(source)
-    except _Fault as fault:
-        raise WireError(f"{path}:{first_line + fault.line}: {fault.problem}") from None
+
+    def fault(line: int, problem: str) -> WireError:
+        return WireError(f"{path}:{first_line + line}: {problem}")
+
+    fields, lines = _parse(source, fault)
     return Document(path, text[closing.end() :].strip(), fields, {key: first_line + at for key, at in lines.items()})
 
 
-@attrs.define
-class _Fault(Exception):
-    line: int  # From 0, as PyYAML counts.
-    problem: str
-
-
-def _parse(source: str) -> tuple[dict[str, Any], dict[str, int]]:
-    import yaml
-
+def _parse(source: str, fault: Callable[[int, str], WireError]) -> tuple[dict[str, Any], dict[str, int]]:
     if len(source) > MAX_CHARACTERS:
-        raise _Fault(0, f"the front matter is longer than {MAX_CHARACTERS:,} characters. Move text to the body.")
+        raise fault(0, f"the front matter is longer than {MAX_CHARACTERS:,} characters. Move text to the body.")
     source = "\n".join(line.rstrip() for line in source.split("\n"))  # YAML refuses a tab at the end of a line.
     try:
-        lines = _survey(source)
+        lines = _survey(source, fault)
         fields = yaml.safe_load(source)
     except yaml.MarkedYAMLError as error:
         mend = 'Indent with spaces, and quote a value that holds ": " or starts with a symbol.'
         line = error.problem_mark.line if error.problem_mark else 0
-        raise _Fault(line, f"invalid YAML: {error.problem}. {mend}") from None
+        raise fault(line, f"invalid YAML: {error.problem}. {mend}") from None
     except yaml.reader.ReaderError as error:
-        raise _Fault(source.count("\n", 0, error.position), "YAML allows no control characters. Remove it.") from None
+        raise fault(source.count("\n", 0, error.position), "YAML allows no control characters. Remove it.") from None
     except (ValueError, OverflowError) as error:  # Such as a date in the 13th month.
-        raise _Fault(0, f"a value in the front matter is invalid: {error}. Put it in quotes.") from None
+        raise fault(0, f"a value in the front matter is invalid: {error}. Put it in quotes.") from None
     if not isinstance(fields, dict | None):
-        raise _Fault(0, 'the front matter must be lines of "key: value", with a space after the colon.')
+        raise fault(0, 'the front matter must be lines of "key: value", with a space after the colon.')
     return {str(key): value for key, value in (fields or {}).items()}, lines
 
 
-def _survey(source: str) -> dict[str, int]:
+def _survey(source: str, fault: Callable[[int, str], WireError]) -> dict[str, int]:
     """The line of each top-level key. It builds no values, so it can check the limits before they matter."""
-    import yaml
-
     lines: dict[str, int] = {}
     depth, at_key = 0, True
     for event in yaml.parse(source, yaml.SafeLoader):
         line = event.start_mark.line if event.start_mark else 0
         if isinstance(event, yaml.AliasEvent):
-            raise _Fault(line, "YAML aliases are not supported. Write the value out, or quote one that starts with *.")
+            raise fault(line, "YAML aliases are not supported. Write the value out, or quote one that starts with *.")
         if getattr(event, "tag", None):
-            raise _Fault(line, "YAML tags are not supported. Quote a value that starts with !.")
+            raise fault(line, "YAML tags are not supported. Quote a value that starts with !.")
         if depth == 1 and isinstance(event, yaml.NodeEvent):
             if at_key and isinstance(event, yaml.ScalarEvent):
                 if event.value in lines:
-                    raise _Fault(line, f"the key {event.value!r} appears twice. Keep one.")
+                    raise fault(line, f"the key {event.value!r} appears twice. Keep one.")
                 lines[event.value] = line
             at_key = not at_key
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_NESTING:
-            raise _Fault(line, f"the front matter is nested deeper than {MAX_NESTING} levels. Flatten it.")
+            raise fault(line, f"the front matter is nested deeper than {MAX_NESTING} levels. Flatten it.")
     return lines

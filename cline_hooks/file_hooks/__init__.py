@@ -8,26 +8,24 @@ from typing import Any
 
 import attrs
 
-from ..data.errors import ConfigError
 from ..loading.paths import real_path
-from ..loading.scripts import EVENTS, event_of
+from ..loading.scripts import event_of
 from ..registry.plugin import Plugin, read_plugin
 from ..registry.source import Source
-from .events import PLUGINS
+from . import events
 from .script import Script
 from .settings import read_settings
-
-__all__ = ["script_plugin"]
 
 
 def script_plugin(source: Source, settings: Mapping[str, Any]) -> Plugin:
     """The plugin that runs one script. `settings` is `plugin_config["file-hooks"]`; a bad one raises `ConfigError`."""
     terms = read_settings(settings)
-    if (event := event_of(source.path)) is None:
-        raise ConfigError(f"{source.path} is not a file hook. Name it after one of: {', '.join(EVENTS)}.")
     # Trust was given to what the workspace holds now, and the agent can write there.
     script = Script(source.path, terms.timeout, pinned=source.origin == "workspace")
-    return read_plugin(attrs.evolve(source, optional=False), PLUGINS[event](_name_of(source), script, terms))
+    return read_plugin(
+        attrs.evolve(source, optional=False),
+        getattr(events, event_of(source.path) or "")(_name_of(source), script, terms),
+    )
 
 
 def _name_of(source: Source) -> str:

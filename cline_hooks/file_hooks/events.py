@@ -1,30 +1,30 @@
-"""A plugin class for each of Cline's events: when its script runs, and what the answer means."""
+"""A plugin class named after each of Cline's events: when its script runs, and what the answer means."""
 
 from __future__ import annotations
 
 import functools
 import os
 import re
+from collections.abc import Awaitable, Callable
 from datetime import datetime
 from pathlib import Path
 from typing import ClassVar
 
 import anyio
 
-from ..data.errors import PluginError
+from .._util.log import log
+from .._util.tasks import GRACE_SECONDS, see_through
+from ..data.errors import HookError, PluginError, RelayedError
 from ..data.events import Event
-from ..data.frozen import Json
 from ..data.messages import ToolCall
 from ..data.runs import RunResult, Snapshot
 from ..hooks.answers import AfterToolResult, BeforeRunResult, BeforeToolResult, Skip, Stop
 from ..hooks.specs import hookimpl
 from ..registry.api import PluginApi
 from ..registry.context import PluginContext
-from ..registry.lifetime import GRACE_SECONDS
 from ..registry.manifest import Manifest
 from ..tools.tool import ToolPolicy, ToolResult
 from . import payloads
-from .background import log, see_through
 from .payloads import Payload
 from .replies import Reply
 from .script import Script
@@ -32,6 +32,8 @@ from .settings import Settings
 
 START_SECONDS = 5
 """How long a run waits for a start script's answer. Cline does not wait at all, so some are slow."""
+CLOSING_SECONDS = 3
+"""What a script has left when its session closes. With the time to kill it, this must fit in a plugin's grace."""
 
 _SOUNDS_CANCELLED = re.compile("cancel|abort|interrupt", re.IGNORECASE)
 
@@ -62,7 +64,18 @@ class ScriptPlugin:
         return payloads.common(self.hook_name, snapshot, self._ctx) | keys
 
     def _detach(self, hook: str, payload: Payload) -> None:
-        self._ctx.start_task(see_through, self.name, hook, functools.partial(self._script.tell, payload, self._cwd))
+        self._ctx.start_task(self._see_through, hook, functools.partial(self._script.tell, payload, self._cwd))
+
+    async def _see_through(self, hook: str, work: Callable[[], Awaitable[None]]) -> None:
+        late = f'Plugin "{self.name}": the script was killed {CLOSING_SECONDS} s after the session closed.'
+
+        async def logged() -> None:
+            try:
+                await work()
+            except RelayedError as error:
+                log.warning("%s", HookError(str(error), self.name, error.location, hook))
+
+        await see_through((logged, CLOSING_SECONDS, late))
 
     def _stop(self, reply: Reply) -> Stop:
         return Stop(reply.text or f"{self.name} cancelled the run.")
@@ -89,7 +102,7 @@ class TaskStart(ScriptPlugin):
             finally:
                 ended.set()
 
-        self._ctx.start_task(see_through, self.name, "before_run", ask)
+        self._ctx.start_task(self._see_through, "before_run", ask)
         with anyio.move_on_after(START_SECONDS):
             await ended.wait()
         if not ended.is_set():
@@ -128,11 +141,9 @@ class PreToolUse(ScriptPlugin):
     hook_name = "tool_call"
 
     @hookimpl
-    async def before_tool(
-        self, snapshot: Snapshot, tool_call: ToolCall, input: Json
-    ) -> Stop | Skip | BeforeToolResult | None:
+    async def before_tool(self, snapshot: Snapshot, tool_call: ToolCall) -> Stop | Skip | BeforeToolResult | None:
         """Ask the script."""
-        payload = self._payload(snapshot, iteration=snapshot.iteration, **payloads.tool_call(tool_call, input))
+        payload = self._payload(snapshot, iteration=snapshot.iteration, **payloads.tool_call(tool_call))
         reply = await self._script.ask(payload, self._cwd, may_skip=True)
         if reply.cancel:
             return self._stop(reply)
@@ -155,14 +166,13 @@ class PostToolUse(ScriptPlugin):
         *,
         snapshot: Snapshot,
         tool_call: ToolCall,
-        input: Json,
         result: ToolResult,
         started_at: datetime,
         ended_at: datetime,
         duration_ms: float,
     ) -> Stop | AfterToolResult | None:
         """Ask the script."""
-        keys = payloads.tool_result(tool_call, input, result, started_at, ended_at, duration_ms)
+        keys = payloads.tool_result(tool_call, result, started_at, ended_at, duration_ms)
         payload = self._payload(snapshot, iteration=snapshot.iteration, **keys)
         reply = await self._script.ask(payload, self._cwd, secret=True)
         if reply.cancel:
@@ -232,7 +242,7 @@ class SessionShutdown(ScriptPlugin):
         if self._untold is not None:
             tell = functools.partial(self._script.tell, self._payload(self._untold), self._cwd)
             with anyio.move_on_after(0):  # The session has closed, so the countdown starts now.
-                await see_through(self.name, "on_dispose", tell)
+                await self._see_through("on_dispose", tell)
 
 
 def _cancellation(result: RunResult) -> str | None:
@@ -243,20 +253,3 @@ def _cancellation(result: RunResult) -> str | None:
     if result.error is None or isinstance(result.error, PluginError):
         return None
     return text if _SOUNDS_CANCELLED.search(text := str(result.error)) else None
-
-
-PLUGINS: dict[str, type[ScriptPlugin]] = {
-    cls.__name__: cls
-    for cls in (
-        TaskStart,
-        TaskResume,
-        UserPromptSubmit,
-        PreToolUse,
-        PostToolUse,
-        TaskComplete,
-        TaskError,
-        TaskCancel,
-        SessionShutdown,
-    )
-}
-"""The class for each event."""

@@ -41,16 +41,16 @@ def common(hook_name: str, snapshot: Snapshot, ctx: PluginContext) -> Payload:
     }
 
 
-def tool_call(call: ToolCall, input: Json) -> Payload:
+def tool_call(call: ToolCall) -> Payload:
     """The keys of `PreToolUse`."""
     return {
-        "tool_call": {"id": call.tool_call_id, "name": call.tool_name, "input": input},
-        "preToolUse": {"toolName": call.tool_name, "parameters": _parameters(input)},
+        "tool_call": {"id": call.tool_call_id, "name": call.tool_name, "input": call.input},
+        "preToolUse": {"toolName": call.tool_name, "parameters": _parameters(call.input)},
     }
 
 
 def tool_result(
-    call: ToolCall, input: Json, result: ToolResult, started_at: datetime, ended_at: datetime, duration_ms: float
+    call: ToolCall, result: ToolResult, started_at: datetime, ended_at: datetime, duration_ms: float
 ) -> Payload:
     """The keys of `PostToolUse`."""
     output = result.output
@@ -59,7 +59,7 @@ def tool_result(
         "tool_result": {
             "id": call.tool_call_id,
             "name": call.tool_name,
-            "input": input,
+            "input": call.input,
             "output": output,
             **({"error": _text(problem)} if result.is_error else {}),
             "durationMs": round(duration_ms),
@@ -68,7 +68,7 @@ def tool_result(
         },
         "postToolUse": {
             "toolName": call.tool_name,
-            "parameters": _parameters(input),
+            "parameters": _parameters(call.input),
             "result": _text(output),
             "success": not result.is_error,
             "executionTimeMs": round(duration_ms),

@@ -31,11 +31,6 @@ class CommandResult:
     submit_prompt: str | None = attrs.field(default=None, converter=_trimmed)
 
 
-def read_command_result(answer: object) -> CommandResult:
-    """A handler's answer in any of its forms."""
-    return CommandResult(answer) if isinstance(answer, str | None) else from_wire(answer, CommandResult)
-
-
 async def run_command(offered: Sequence[Command], plugins: Sequence[PluginInfo], name: str, text: str) -> CommandResult:
     """Call the command `name`. Raises `ConfigError` if there is none, and `PluginError` if it fails."""
     commands = {command.name: command for command in offered}
@@ -51,7 +46,7 @@ async def run_command(offered: Sequence[Command], plugins: Sequence[PluginInfo],
         where = source_of(command.handler) if isinstance(error, RelayedError) else locate(error)
         raise PluginError(f"/{name} raised {describe(error)}", owner, where) from error
     try:
-        return read_command_result(answer)
+        return CommandResult(answer) if isinstance(answer, str | None) else from_wire(answer, CommandResult)
     except WireError as error:
         problem = f"/{name} must return a string, None or CommandResult(reply, submit_prompt): {error}"
         raise PluginError(problem, owner, source_of(command.handler)) from None

@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from ..data.errors import ClineHooksError, ConfigError
 from ..data.messages import Message
 from ..data.runs import Snapshot
-from ..registry.contributions import Command, Rule
-from ..registry.manager import PluginManager
-from ..registry.reports import PluginFailure, PluginInfo, PluginWarning
+from ..registry.contributions import Command
+from ..registry.reports import PluginWarning
 from ..tools.tool import Tool
 from .commands import CommandResult, run_command
 from .record import Mirror, Record
@@ -18,53 +17,27 @@ from .state import GateState
 
 
 class Gate:
-    """Holds every rule of a run, so that no loop needs one of its own. Get one from `open_gate`."""
+    """Holds every rule of a run, so that no loop needs one of its own. Get one from `open_gate`.
+
+    `plugins`, `failures`, `warnings` and `commands` are as on a `Session`. `run.request` puts the `rules` after the
+    system prompt. `manager` is the layer below, whose hooks answer but enforce nothing.
+    """
 
     def __init__(self, state: GateState, commands: Iterable[Command], warnings: Iterable[PluginWarning]) -> None:
         self._state = state
-        self._commands = tuple(commands)
-        self._warnings = tuple(warnings)
         self._by_name = {tool.name: tool for tool in state.tools}
-
-    @property
-    def agent_id(self) -> str:
-        """The id that snapshots carry."""
-        return self._state.agent_id
-
-    @property
-    def manager(self) -> PluginManager:
-        """The layer below, whose hooks answer but enforce nothing."""
-        return self._state.manager
-
-    @property
-    def plugins(self) -> tuple[PluginInfo, ...]:
-        """The active plugins, in order."""
-        return self.manager.plugins
-
-    @property
-    def failures(self) -> tuple[PluginFailure, ...]:
-        """The plugins that were left out, and why."""
-        return self.manager.failures
-
-    @property
-    def warnings(self) -> tuple[PluginWarning, ...]:
-        """What was logged about the plugins while they loaded."""
-        return (*self._warnings, *self.manager.warnings)
+        self.agent_id = state.agent_id
+        self.manager = manager = state.manager
+        self.plugins = manager.plugins
+        self.failures = manager.failures
+        self.warnings = (*warnings, *manager.warnings)
+        self.rules = manager.contributions.rules
+        self.commands = tuple(commands)
 
     @property
     def tools(self) -> tuple[Tool, ...]:
         """The host's tools, the plugins', and those of skills and MCP servers."""
         return self._state.tools
-
-    @property
-    def rules(self) -> tuple[Rule, ...]:
-        """The plugins' rules, which `run.request` puts after the system prompt."""
-        return self.manager.contributions.rules
-
-    @property
-    def commands(self) -> tuple[Command, ...]:
-        """The slash commands: the plugins', then one for each skill."""
-        return self._commands
 
     @property
     def steered(self) -> tuple[str, ...]:
@@ -96,7 +69,7 @@ class Gate:
     async def run_command(self, name: str, text: str = "") -> CommandResult:
         """Call a slash command with the `text` after its name. Running a `submit_prompt` is up to you."""
         self._check_open()
-        return await run_command(self._commands, self.plugins, name, text)
+        return await run_command(self.commands, self.plugins, name, text)
 
     def _check_open(self) -> None:
         if self.manager.phase != "active":

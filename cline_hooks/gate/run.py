@@ -5,11 +5,13 @@ from __future__ import annotations
 import time
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any, Self
 
 import anyio.lowlevel
 import attrs
 
+from .._util.tasks import GRACE_SECONDS, see_through
 from ..data.errors import ClineHooksError, ConfigError, RunStopped
 from ..data.events import Event
 from ..data.frozen import EMPTY, Json, freeze
@@ -19,13 +21,15 @@ from ..providers.model import ModelRequest
 from ..registry.mailbox import LoopThread, Mailbox
 from ..tools.execution import run_tool
 from ..tools.tool import Tool, ToolContext, ToolResult
-from .ending import Ending
 from .judge import Judge, Ticket
 from .latch import Latch, raise_if_stopped
 from .record import Mirror, Record
 from .state import GateState
 
 _NOT_RUN = ToolResult("(dry run: the tool was not executed)")
+# Events have time of their own, so that a stuck listener cannot use up `after_run`'s, nor the other way round.
+_EVENT_SECONDS = 1
+_CUT_OFF = "{} was cut off, as the run was aborted. Later plugins were not called."
 
 
 class GateRun:
@@ -110,12 +114,19 @@ class GateRun:
         if self._result is not None:
             return
         self._latch.closed = "This run has ended. Get another from gate.run(prompt)."
-        self._result, closing = self._record.close(self._outcome(self._latch.cause or ending))
-        hurried = self.abort_reason is not None or not isinstance(ending, Exception | RunResult | None)
+        record = self._record
+        result, closing = record.close(self._outcome(self._latch.cause or ending))
+        self._result = result
+        last = Event("run-failed" if result.status == "failed" else "run-finished", record.snapshot, result=result)
         try:
-            await Ending(self._record, self._hooks, hurried).tell(closing, self._result)
+            await see_through(
+                *[(partial(record.announce, closing), _EVENT_SECONDS, _CUT_OFF.format("on_event"))] * bool(closing),
+                (partial(self._hooks.after_run, record.snapshot, result), GRACE_SECONDS, _CUT_OFF.format("after_run")),
+                (partial(record.emit, last), _EVENT_SECONDS, _CUT_OFF.format("on_event")),
+                hurried=self.abort_reason is not None or not isinstance(ending, Exception | RunResult | None),
+            )
         finally:
-            self._state.records.pop(self._record.run_id, None)
+            self._state.records.pop(record.run_id, None)
 
     async def request(
         self,

@@ -165,11 +165,11 @@ def _read_result(value: object) -> ToolResult:
     return result
 
 
-def _read_policy(value: object) -> ToolPolicy:
+def read_policy(value: object) -> ToolPolicy:
+    """A policy, as an object or as wire data. Objects are checked too, or `auto_approve="no"` would count as a yes."""
     policy: ToolPolicy = _read(ToolPolicy, value)
-    for flag in (policy.enabled, policy.auto_approve):
-        if flag is not None:
-            _read(bool, flag)
+    if not (isinstance(policy.enabled, bool | None) and isinstance(policy.auto_approve, bool | None)):
+        raise WireError("expected true or false: enabled and auto_approve must be True, False or None.")
     return policy
 
 
@@ -183,6 +183,6 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "messages": read_messages,
     "input": _read_object,
     "options": _read_object,
-    "policy": _read_policy,
+    "policy": read_policy,
 }
 _SPELLINGS = {cls: _spellings(cls) for cls in Answer.__subclasses__()}

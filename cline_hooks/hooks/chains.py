@@ -18,11 +18,7 @@ from .._util.deadlines import Clock, await_within
 from ..data.errors import FAILURES, HookError
 from ..data.messages import ToolCall
 from ..data.runs import Decision, Snapshot, Verdict
-from .answers import (
-    Answer,
-    NonsenseError,
-    read_answer,
-)
+from .answers import Answer, NonsenseError, read_answer
 from .impls import Impl, Report
 
 _Wrapper = Generator[None, Any, Any]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import traceback
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
@@ -11,12 +10,11 @@ import attrs
 
 from .._util.callables import source_of
 from .._util.deadlines import OverranError
+from .._util.log import log
 from ..data.errors import HookError, ImmutableError, RelayedError, describe, locate, text_of
 from ..data.frozen import EMPTY
 from ..data.runs import Decision, Snapshot, Verdict
 from .answers import NonsenseError
-
-log = logging.getLogger("cline_hooks")
 
 Report: TypeAlias = Callable[[Snapshot, Decision], Awaitable[None]]
 

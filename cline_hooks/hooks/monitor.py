@@ -2,45 +2,15 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from typing import Any, TypeAlias
 
-from .impls import Impl, log
+from .impls import Impl
 
 Monitor: TypeAlias = Callable[[str, str, float], Any]
 """`monitor(plugin, hook, seconds)`."""
-
-
-def shield(monitor: Monitor | None) -> Monitor | None:
-    """The same monitor, made harmless: if it raises, that is logged once, and is no plugin's failure."""
-    if monitor is None:
-        return None
-    has_failed = False
-
-    def report(plugin: str, hook: str, seconds: float) -> None:
-        nonlocal has_failed
-        try:
-            monitor(plugin, hook, seconds)
-        except Exception as error:
-            if not has_failed:
-                has_failed = True
-                log.warning("The monitor raised %r. Its later failures are not logged.", error, exc_info=error)
-
-    return report
-
-
-@contextlib.contextmanager
-def timing(monitor: Monitor | None, plugin: str, step: str) -> Iterator[None]:
-    """Report how long the block takes, however it ends."""
-    started = time.perf_counter()
-    try:
-        yield
-    finally:
-        if monitor is not None:
-            monitor(plugin, step, time.perf_counter() - started)
 
 
 def monitored(impl: Impl, monitor: Monitor) -> Callable[..., Any]:

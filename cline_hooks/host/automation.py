@@ -13,18 +13,17 @@ import attrs
 from anyio.abc import TaskGroup
 
 from .._util.callables import is_async
+from .._util.log import log
+from .._util.tasks import GRACE_SECONDS
 from ..data.errors import ClineHooksError, describe
 from ..registry.automation import AutomationEvent
-from ..registry.lifetime import GRACE_SECONDS
 from ..registry.mailbox import LoopThread, Mailbox
-from ..registry.reports import log
 
 
 @attrs.define(eq=False)
 class _Subscriber:
     function: Callable[[AutomationEvent], Any]
     event_type: str | None
-    mailbox: Mailbox | None = None
 
 
 class Automation:
@@ -37,7 +36,7 @@ class Automation:
         self._remember = remember
         self._seen: collections.OrderedDict[tuple[str, str], None] = collections.OrderedDict()
         self._subscribers: list[_Subscriber] = []
-        self._mailboxes: list[Mailbox] = []
+        self._mailboxes: dict[_Subscriber, Mailbox] = {}
         self._host: tuple[LoopThread, TaskGroup] | None = None
 
     def subscribe(
@@ -71,15 +70,13 @@ class Automation:
     async def _flush(self) -> None:
         """Give async subscribers a moment for the events that wait, while they can still start sessions."""
         with anyio.move_on_after(GRACE_SECONDS):
-            for mailbox in list(self._mailboxes):
+            for mailbox in list(self._mailboxes.values()):
                 await mailbox.flush()
 
     async def _close(self) -> None:
         self._host = None
-        for subscriber in self._subscribers:
-            subscriber.mailbox = None
         while self._mailboxes:
-            await self._mailboxes.pop().close()
+            await self._mailboxes.popitem()[1].close()
 
     def _deliver(self, event: AutomationEvent, group: TaskGroup) -> None:
         if event.event_id:
@@ -105,12 +102,10 @@ class Automation:
             with _logged():
                 await function(event)
 
-        if subscriber.mailbox is None:
-            subscriber.mailbox = Mailbox("the host", group, receive)
-            self._mailboxes.append(subscriber.mailbox)
-        if subscriber.mailbox.is_full:
+        mailbox = self._mailboxes.setdefault(subscriber, Mailbox("the host", group, receive))
+        if mailbox.is_full:
             log.warning("An automation subscriber is too slow, so its oldest waiting event is dropped.")
-        subscriber.mailbox.put(event)
+        mailbox.put(event)
 
 
 @contextlib.contextmanager

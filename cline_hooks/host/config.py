@@ -9,59 +9,48 @@ from typing import Any
 
 import attrs
 
-from .._util.spelling import closest
+from .._util.spelling import closest, suggest
 from ..agent.safety import SafetyLimits
-from ..data.errors import ConfigError, WireError
+from ..data.errors import ClineHooksError, ConfigError, WireError
 from ..data.events import Event
 from ..data.messages import Message
-from ..data.wire import from_wire
-from ..hooks.answers import read_messages
+from ..hooks.answers import read_messages, read_policy
 from ..hooks.monitor import Monitor
 from ..loading.settings import FILE_HOOKS
 from ..providers.model import Model
+from ..registry.context import SubAgentSettings
 from ..registry.manifest import is_duration
 from ..registry.reports import PluginWarning, warn
 from ..tools.tool import ApprovalRequest, Tool, ToolPolicy
+from .models import identify
+
+MAX_DEPTH = 4
+"""How many levels of sub-agents a session may have."""
 
 
-def _is_list(config: object, field: attrs.Attribute[Any], value: object) -> None:
-    if not isinstance(value, list | tuple):
-        raise ConfigError(f"The setting {field.name} must be a list, not a {type(value).__name__}. Put it in [...].")
+def _must(be: str, test: Callable[[Any], object]) -> Callable[[object, attrs.Attribute[Any], Any], None]:
+    def validate(config: object, field: attrs.Attribute[Any], value: object) -> None:
+        if not test(value):
+            raise ConfigError(f"The setting {field.name} must be {be}.")
+
+    return validate
 
 
-def _is_model(config: object, field: object, value: Any) -> None:
-    if isinstance(value, str):
-        if not all(value.partition(":")):
-            raise ConfigError(f'The model "{value}" must be written as provider:model-id, such as "openai:gpt-5".')
-    elif not callable(getattr(value, "stream", None)):
-        raise ConfigError(
-            'SessionConfig.model must be "provider:model-id", or an object with a stream(request) method.'
-        )
-
-
-def _is_count(config: object, field: object, value: Any) -> None:
-    if value is not None and not (isinstance(value, int) and value >= 1):
-        raise ConfigError("SessionConfig.max_iterations must be a whole number from 1 up, or None for no limit.")
-
-
-def _is_function(config: object, field: attrs.Attribute[Any], value: object) -> None:
-    if value is not None and not callable(value):
-        raise ConfigError(f"The setting {field.name} must be a function, not a {type(value).__name__}.")
-
-
-def _is_seconds(config: object, field: attrs.Attribute[Any], value: Any) -> None:
-    if not is_duration(value):
-        raise ConfigError(f"The setting {field.name} must be a number of seconds above zero.")
-
-
-def _is_grants(config: object, field: object, value: Any) -> None:
-    if not isinstance(value, Mapping) or not all(isinstance(names, list | tuple) for names in value.values()):
-        raise ConfigError('The setting sandbox_grants must give a list for each plugin: {"name": ["VARIABLE"]}.')
-
-
-def _is_limits(config: object, field: object, value: object) -> None:
-    if not isinstance(value, SafetyLimits):
-        raise ConfigError(f"SessionConfig.limits must be a SafetyLimits(...), not a {type(value).__name__}.")
+_is_list = _must("a list. Put it in [...]", lambda value: isinstance(value, list | tuple))
+_is_count = _must(
+    "a whole number from 1 up, or None for no limit", lambda n: n is None or (isinstance(n, int) and n > 0)
+)
+_is_function = _must("a function", lambda value: value is None or callable(value))
+_is_seconds = _must("a number of seconds above zero", is_duration)
+_is_limits = _must("a SafetyLimits(...)", lambda value: isinstance(value, SafetyLimits))
+_is_grants = _must(
+    'a list for each plugin: {"name": ["VARIABLE"]}',
+    lambda value: isinstance(value, Mapping) and all(isinstance(names, list | tuple) for names in value.values()),
+)
+_is_model = _must(
+    'provider:model-id, such as "openai:gpt-5", or an object with a stream(request) method',
+    lambda value: all(value.partition(":")) if isinstance(value, str) else callable(getattr(value, "stream", None)),
+)
 
 
 def _read_messages(value: Sequence[Message | Mapping[str, Any]]) -> tuple[Message, ...]:
@@ -75,17 +64,10 @@ def _read_policies(value: Mapping[str, ToolPolicy | Mapping[str, Any]] | None) -
     policies = {}
     for name, policy in (value or {}).items():
         try:
-            # Objects are checked too, or `auto_approve="no"` would count as a yes.
-            policies[name] = _check_policy(policy) if isinstance(policy, ToolPolicy) else from_wire(policy, ToolPolicy)
+            policies[name] = read_policy(policy)
         except WireError as error:
             raise WireError(f'The setting tool_policies["{name}"]: {error}') from None
     return policies
-
-
-def _check_policy(policy: ToolPolicy) -> ToolPolicy:
-    if not all(isinstance(flag, bool | None) for flag in (policy.enabled, policy.auto_approve)):
-        raise WireError("enabled and auto_approve must be True, False or None.")
-    return policy
 
 
 def _read_folder(value: str | os.PathLike[str] | None) -> Path | None:
@@ -169,3 +151,17 @@ def misspelt_settings(config: GateConfig, tools: Iterable[str], plugins: Iterabl
                 problem = f'{setting} has an entry for "{name}", which does not exist. Did you mean "{match}"?'
                 warnings.append(warn("unknown_setting_target", "the host", problem))
     return warnings
+
+
+def sub_agent_config(parent: SessionConfig, changes: Mapping[str, Any], depth: int) -> SessionConfig:
+    """The parent's settings with `changes`, for a sub-agent `depth` levels down."""
+    if depth > MAX_DEPTH:
+        raise ClineHooksError(f"Sub-agents nest at most {MAX_DEPTH} deep. Do this work in the current session.")
+    for name in changes:
+        if name not in SubAgentSettings.__annotations__:
+            raise ConfigError(f'A sub-agent cannot set "{name}". {suggest(name, SubAgentSettings.__annotations__)}')
+    settings = {"initial_messages": (), **changes}
+    settings["enable_tools"] = parent.enable_tools and changes.get("enable_tools", True)
+    if identify(changes.get("model", parent.model))[0] != identify(parent.model)[0]:
+        settings["base_url"] = None  # It was the address of the other provider.
+    return attrs.evolve(parent, **settings)

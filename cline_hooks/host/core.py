@@ -10,7 +10,7 @@ from ..registry.telemetry import METHODS, TelemetryService
 from .automation import Automation
 from .config import SessionConfig
 from .session import Session, Sessions
-from .site import Site
+from .site import open_site
 
 
 class ClineCore:
@@ -36,13 +36,14 @@ class ClineCore:
             raise ConfigError(
                 f"The telemetry service has no {', '.join(missing)}. Add that, or use OpenTelemetryService."
             )
-        self._site = Site(PluginContext(client=client, user=user, telemetry=telemetry, automation=automation))
+        self._automation = automation
+        self._context = PluginContext(client=client, user=user, telemetry=telemetry, automation=automation)
         self._sessions: Sessions | None = None
 
     @property
     def automation(self) -> Automation | None:
         """What to subscribe to, if automation is on."""
-        return self._site.automation
+        return self._automation
 
     async def start(self, config: SessionConfig) -> Session:
         """Load and set up the session's plugins. Raises `PluginError` or `ConfigError` if it cannot start."""
@@ -53,11 +54,12 @@ class ClineCore:
     async def __aenter__(self) -> Self:
         if self._sessions is not None:
             raise ClineHooksError("This host is already open. Use it as it is, or make another.")
+        self._site = open_site(self._context)
         site = await self._site.__aenter__()
         self._sessions = Sessions(site)
         site.cleanup.callback(setattr, self, "_sessions", None)
         site.cleanup.push_async_callback(self._sessions.close)
         return self
 
-    async def __aexit__(self, kind: object, error: object, traceback: object) -> None:
+    async def __aexit__(self, kind: Any, error: Any, traceback: Any) -> None:
         await self._site.__aexit__(kind, error, traceback)

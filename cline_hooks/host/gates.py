@@ -6,20 +6,19 @@ import contextlib
 import math
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 import attrs
 
 from .._util.spelling import suggest
-from ..data.errors import ClineHooksError, ConfigError
+from ..data.errors import ConfigError
 from ..data.events import Event
 from ..data.runs import new_id
 from ..gate.gate import Gate
 from ..gate.state import Approver, GateState
 from ..hooks.impls import Impl
 from ..hooks.monitor import Monitor
-from ..registry.context import PluginContext, SessionInfo
-from ..registry.contributions import Command
+from ..registry.context import HostServices, PluginContext, SessionInfo
 from ..registry.manager import PluginManager
 from ..registry.manifest import ANY_PROVIDER
 from ..registry.plugin import Plugin
@@ -28,9 +27,6 @@ from .config import GateConfig, misspelt_settings
 from .loader import Loader, open_loader
 from .models import built_in_providers
 from .workspace import describe_workspace
-
-if TYPE_CHECKING:
-    from .session import Session
 
 ANY_SESSION = SessionInfo("dry-run", ANY_PROVIDER, ANY_PROVIDER)
 """For looking at plugins: none is left out for being meant for another model."""
@@ -94,7 +90,8 @@ async def build_gate(
     plugins: Sequence[Plugin],
     info: SessionInfo | None = None,
     base_url: str | None = None,
-    start_session: Callable[..., Awaitable[Session]] | None = None,
+    start_session: Callable[..., Awaitable[Any]]
+    | str = "work in a gate, which has no model. Run the plugin in a session",
 ) -> Gate:
     """Set the plugins up, and gather what they offer. The gate lasts until the loader closes."""
     config, site, shared = loader.config, loader.site, loader.site.context
@@ -112,11 +109,11 @@ async def build_gate(
     workspace = shared.workspace_info
     if workspace is None and config.cwd is not None:
         workspace = await describe_workspace(config.cwd, site.git_limiter)
-    host = shared._host or _Services(state.steer, state.announce, start_session or _no_sub_agents)
+    host = shared._host or HostServices(state.steer, state.announce, start_session)
     session = shared.session or info
     state.manager = manager = PluginManager(
         wanted := [plugin for plugin in plugins if not plugin.left_out],
-        attrs.evolve(shared, session=session, workspace_info=workspace, dry_run=config.dry_run, host=host),  # type: ignore[arg-type]
+        attrs.evolve(shared, session=session, workspace_info=workspace, dry_run=config.dry_run, host=host),
         plugin_config=config.plugin_config,
         tools=config.tools,
         providers=built_in_providers(base_url),
@@ -126,43 +123,18 @@ async def build_gate(
     )
     await manager.initialize(config.tolerate_setup_errors)
     loader.cleanup.push_async_callback(manager.aclose)
-    state.tools, commands = await _gather(loader, manager)
-    loader.warnings += misspelt_settings(config, [tool.name for tool in state.tools], [each.name for each in wanted])
-    return Gate(state, commands, loader.warnings)
 
-
-async def _gather(loader: Loader, manager: PluginManager) -> tuple[tuple[Tool, ...], list[Command]]:
-    """What was registered, and what skills and MCP servers add. Each is imported only where it has a use."""
-    config, plugins, made = loader.config, manager.plugins, manager.contributions
+    made, active = manager.contributions, manager.plugins
     tools, commands = {tool.name: tool for tool in made.tools}, list(made.commands)
-    if config.discover or any("skills" in plugin.manifest.capabilities for plugin in plugins):
-        from .skills import load_skills
+    # Skills and MCP are imported only where they have a use.
+    if config.discover or any("skills" in plugin.manifest.capabilities for plugin in active):
+        from .skills import add_skills
 
-        taken = [command.name for command in commands]
-        found, skills, warnings = load_skills(
-            plugins, config.cwd, discover=config.discover, taken_tools=tools, taken_commands=taken
-        )
-        tools |= {tool.name: tool for tool in found}
-        commands += skills
-        loader.warnings += warnings
+        loader.warnings += add_skills(active, config, tools, commands)
     if made.mcp_servers and not config.dry_run:
         from .mcp import connect_servers
 
-        group, seconds = loader.site.group, config.mcp_timeout
-        found, warnings = await connect_servers(plugins, group, loader.cleanup, taken=tools, seconds=seconds)
-        tools |= {tool.name: tool for tool in found}
-        loader.warnings += warnings
-    return tuple(tools.values()), commands
-
-
-@attrs.frozen
-class _Services:
-    """The part of a host that its plugins can reach."""
-
-    steer: Callable[[str], None]
-    announce: Callable[[str], Awaitable[None]]
-    start_session: Callable[..., Awaitable[Session]]
-
-
-async def _no_sub_agents(**changes: Any) -> Session:
-    raise ClineHooksError("ctx.start_session needs a model, and a gate has none. Run the plugin in a session.")
+        loader.warnings += await connect_servers(active, tools, site.group, loader.cleanup, config.mcp_timeout)
+    loader.warnings += misspelt_settings(config, tools, [plugin.name for plugin in wanted])
+    state.tools = tuple(tools.values())
+    return Gate(state, commands, loader.warnings)

@@ -11,6 +11,7 @@ import attrs
 from ..gate.gate import Gate
 from ..loading.trust import UntrustedWorkspaceError
 from ..registry.context import PluginContext
+from ..registry.manifest import limits_of
 from ..registry.plugin import Plugin
 from ..registry.reports import PluginWarning, quietly
 from .config import GateConfig
@@ -68,10 +69,8 @@ def _entry(plugin: Plugin, gate: Gate) -> Entry:
         if (failure.name, failure.path) == (name, source.file):
             state = "failed"
             notes.append(failure.message + ("\nIt is a guard, so nothing runs without it." if plugin.guard else ""))
-    if state == "active":
-        for noun, ids in ("provider", manifest.provider_ids), ("model", manifest.model_ids):
-            if ids:
-                state = "limited"
-                notes.append(f'Plugin "{name}" runs only in sessions whose {noun} is {" or ".join(ids)}.')
+    for noun, ids in limits_of(manifest).items() if state == "active" else ():
+        state = "limited"
+        notes.append(f'Plugin "{name}" runs only in sessions whose {noun} is {" or ".join(ids)}.')
     sandboxed = source.grants is not None
     return Entry(name, state, source.origin, source.file, manifest.capabilities, plugin.guard, sandboxed, tuple(notes))

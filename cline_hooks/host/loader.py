@@ -9,22 +9,22 @@ from collections.abc import AsyncIterator, Sequence
 import anyio
 import attrs
 
-from ..hooks.monitor import shield
+from .._util.log import harmless
+from ..data.errors import ConfigError
 from ..loading.discovery import find_sources
 from ..loading.importer import Importer
 from ..loading.outline import likely_names
 from ..loading.overrides import apply_overrides
 from ..loading.paths import sources_of
 from ..loading.settings import FILE_HOOKS, Settings
-from ..loading.settings_file import user_settings, workspace_settings
+from ..loading.settings_file import settings_file
 from ..loading.trust import require_trust
 from ..registry.context import PluginContext
 from ..registry.plugin import Plugin
 from ..registry.reports import PluginWarning
 from ..registry.source import Source
 from .config import GateConfig
-from .site import Site
-from .workspace import check_folder
+from .site import Site, open_site
 
 
 class Loader:
@@ -35,7 +35,7 @@ class Loader:
         self.site = site
         self.warnings: list[PluginWarning] = []
         self.cleanup = contextlib.AsyncExitStack()
-        self._monitor = shield(config.monitor)
+        self._monitor = config.monitor and harmless(config.monitor, "The monitor")
         self._importer = self.cleanup.enter_context(contextlib.closing(Importer()))
 
     async def load(self, *, without_workspace: bool = False) -> list[Plugin]:
@@ -44,8 +44,9 @@ class Loader:
         settings = Settings(sandbox_all=config.sandbox, grants=config.sandbox_grants, warnings=self.warnings)
         self._check_workspace(config.discover and not without_workspace)
         if config.discover:
-            settings.user = user_settings()
-            settings.workspace = workspace_settings(None if without_workspace else config.cwd)
+            settings.user = settings_file(None)
+            if config.cwd is not None and not without_workspace:
+                settings.workspace = settings_file(config.cwd)
         first = list(sources_of(config.extensions, config.cwd))
         turned_on = settings.bundled_to_load()
         found = find_sources(config.plugin_paths, config.cwd, discover=config.discover, turned_on=turned_on)
@@ -76,7 +77,8 @@ class Loader:
 
     def _check_workspace(self, runs_its_code: bool) -> None:
         if (workspace := self.config.cwd) is not None:
-            check_folder(workspace)
+            if not workspace.is_dir():
+                raise ConfigError(f"The workspace {workspace} is not a folder. Create it, or name another.")
             if runs_its_code and not self.config.trust_workspace:
                 require_trust(workspace)
 
@@ -116,6 +118,6 @@ class Loader:
 @contextlib.asynccontextmanager
 async def open_loader(config: GateConfig, context: PluginContext | None = None) -> AsyncIterator[Loader]:
     """A loader on a site of its own, whose plugins see `context`."""
-    async with Site(context or PluginContext()) as site:
+    async with open_site(context or PluginContext()) as site:
         site.cleanup.push_async_callback((loader := Loader(config, site)).aclose)
         yield loader

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import importlib
 from collections.abc import Sequence
 
 from .._util.spelling import suggest
@@ -10,31 +11,20 @@ from ..data.errors import ConfigError
 from ..providers.model import Model, make_model
 from ..registry.contributions import Provider
 
-
-def _anthropic(model_id: str, base_url: str | None) -> Model:
-    from ..providers.anthropic import AnthropicModel
-
-    return AnthropicModel(model_id, base_url=base_url)
-
-
-def _openai(model_id: str, base_url: str | None) -> Model:
-    from ..providers.openai import OpenAIModel
-
-    return OpenAIModel(model_id, base_url=base_url)
-
-
 _BUILT_IN = {
-    "anthropic": ("Anthropic's Messages API", _anthropic),
-    "openai": ("OpenAI's Chat Completions API, and servers that speak it", _openai),
+    "anthropic": ("Anthropic's Messages API", "AnthropicModel"),
+    "openai": ("OpenAI's Chat Completions API, and servers that speak it", "OpenAIModel"),
 }
 
 
 def built_in_providers(base_url: str | None) -> list[Provider]:
-    """The providers that every session has."""
-    return [
-        Provider(name, description, functools.partial(model, base_url=base_url))
-        for name, (description, model) in _BUILT_IN.items()
-    ]
+    """The providers that every session has. Each is imported when it is first used."""
+
+    def create(name: str, model_id: str) -> object:
+        module = importlib.import_module(f"..providers.{name}", __package__)
+        return getattr(module, _BUILT_IN[name][1])(model_id, base_url=base_url)
+
+    return [Provider(name, about, functools.partial(create, name)) for name, (about, _) in _BUILT_IN.items()]
 
 
 def identify(model: Model | str) -> tuple[str | None, str | None]:

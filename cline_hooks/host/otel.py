@@ -6,7 +6,7 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
-from ..data.errors import ConfigError
+from ..data.errors import import_extra
 from ..data.frozen import as_text
 
 _SCOPE = "cline_hooks"
@@ -19,12 +19,9 @@ class OpenTelemetryService:
     """
 
     def __init__(self, *, meter_provider: Any = None, logger_provider: Any = None) -> None:
-        try:
-            from opentelemetry import logs, metrics
-        except ImportError as error:
-            raise ConfigError(
-                'OpenTelemetryService needs the "otel" extra. Install that, or run `pip install opentelemetry-api`.'
-            ) from error
+        import_extra("opentelemetry", "otel", "opentelemetry-api")
+        from opentelemetry import logs, metrics
+
         meter = metrics.get_meter(_SCOPE, meter_provider=meter_provider)
         self._logger = logs.get_logger(_SCOPE, logger_provider=logger_provider)
         self._counter = functools.cache(meter.create_counter)

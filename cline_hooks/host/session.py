@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import anyio
 import attrs
 
+from .._util.tasks import GRACE_SECONDS
 from ..agent.loop import Agent
 from ..agent.safety import SafetyBuilder
 from ..data.errors import ClineHooksError
@@ -19,16 +20,15 @@ from ..gate.gate import Gate
 from ..providers.model import Model
 from ..registry.context import SessionInfo
 from ..registry.contributions import Command
-from ..registry.lifetime import GRACE_SECONDS, Lifetime
+from ..registry.lifetime import Lifetime
 from ..registry.manager import PluginManager
 from ..registry.plugin import Plugin
 from ..registry.reports import PluginFailure, PluginInfo, PluginWarning
-from .config import SessionConfig
+from .config import SessionConfig, sub_agent_config
 from .gates import build_gate
 from .loader import Loader
 from .models import create_model, identify
 from .site import Site
-from .sub_agents import sub_agent_config
 
 # The runs that the current code is a part of: its own, and those that wait for it as a sub-agent.
 _enclosing_runs: contextvars.ContextVar[tuple[str, ...]] = contextvars.ContextVar("enclosing_runs", default=())

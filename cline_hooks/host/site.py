@@ -3,43 +3,35 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Self
+from collections.abc import AsyncIterator
 
 import anyio
+import attrs
 from anyio.abc import TaskGroup
 
+from .._util.tasks import open_task_group
 from ..registry.context import PluginContext
-from ..registry.lifetime import close_task_group, open_task_group
 from .automation import Automation
 
-_CONCURRENT_GIT_LOOKUPS = 8
 
-
+@attrs.frozen
 class Site:
-    """Leaving it lets automation's subscribers catch up, and then closes whatever is on `cleanup`."""
+    """What is put on `cleanup` is closed before the task `group` is."""
 
+    context: PluginContext
     group: TaskGroup
-    cleanup: contextlib.AsyncExitStack
+    cleanup: contextlib.AsyncExitStack = attrs.Factory(contextlib.AsyncExitStack)
+    git_limiter: anyio.CapacityLimiter = attrs.Factory(lambda: anyio.CapacityLimiter(8))
 
-    def __init__(self, context: PluginContext) -> None:
-        self.context = context
-        sink: object = context.automation
-        self.automation = sink if isinstance(sink, Automation) else None
 
-    async def __aenter__(self) -> Self:
-        self.git_limiter = anyio.CapacityLimiter(_CONCURRENT_GIT_LOOKUPS)
-        async with contextlib.AsyncExitStack() as stack:
-            self.group = await open_task_group()
-            stack.push_async_callback(close_task_group, self.group)
-            if self.automation:
-                self.automation._open(self.group)
-                stack.push_async_callback(self.automation._close)
-            self.cleanup = stack.pop_all()
-        return self
-
-    async def __aexit__(self, kind: object, error: object, traceback: object) -> None:
-        try:
-            if self.automation and error is None:
-                await self.automation._flush()
-        finally:
-            await self.cleanup.aclose()
+@contextlib.asynccontextmanager
+async def open_site(context: PluginContext) -> AsyncIterator[Site]:
+    """A site with a task group of its own. Unless the block raises, automation's subscribers catch up at its end."""
+    async with contextlib.AsyncExitStack() as cleanup:
+        group, automation = await open_task_group(cleanup), context.automation
+        if isinstance(automation, Automation):
+            automation._open(group)
+            cleanup.push_async_callback(automation._close)
+        yield Site(context, group, cleanup)
+        if isinstance(automation, Automation):
+            await automation._flush()

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Collection, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 from .._util.spelling import suggest
 from ..data.errors import ConfigError
@@ -14,6 +13,7 @@ from ..gate.commands import CommandResult
 from ..registry.contributions import Command, command_name
 from ..registry.reports import PluginInfo, PluginWarning, warn
 from ..tools.tool import Tool, ToolContext
+from .config import GateConfig
 from .skill_files import Skill, find_skills, read_skill
 
 TOOL_NAME = "skills"
@@ -35,32 +35,26 @@ _INPUT_SCHEMA = {
 _TAG_START = re.compile(r"<(?=[\s/]*+command-)", re.IGNORECASE)
 
 
-def load_skills(
-    plugins: Sequence[PluginInfo],
-    workspace: Path | None,
-    *,
-    discover: bool,
-    taken_tools: Collection[str],
-    taken_commands: Collection[str],
-) -> tuple[list[Tool], list[Command], list[PluginWarning]]:
-    """The tool and commands for the plugins' skills and, with `discover`, the workspace's and the user's.
+def add_skills(
+    plugins: Sequence[PluginInfo], config: GateConfig, tools: dict[str, Tool], commands: list[Command]
+) -> list[PluginWarning]:
+    """Add the tool and commands for the plugins' skills and, with discovery, the workspace's and the user's.
 
     A name that is taken stays with its owner. That, and each faulty skill, is a warning and never an error.
     """
-    skills, warnings = find_skills(plugins, workspace, discover=discover)
-    tools, commands = [], []
-    if skills and TOOL_NAME in taken_tools:
+    skills, warnings = find_skills(plugins, config.cwd, discover=config.discover)
+    if skills and TOOL_NAME in tools:
         problem = f'another tool is named "{TOOL_NAME}", so the model cannot load skills. Rename that tool.'
         warnings.append(warn("skills_tool_taken", "skills", problem))
     elif skills:
-        tools.append(_tool(skills))
+        tools[TOOL_NAME] = _tool(skills)
     for skill in skills:
-        if skill.name in taken_commands:
+        if any(skill.name == command.name for command in commands):
             problem = f"/{skill.name} is a plugin's command, so it does not run {skill.path}. Rename one of them."
             warnings.append(warn("skill_command_taken", skill.root.owner, problem, skill.path))
         else:
             commands.append(Command(skill.name, skill.description, functools.partial(_submit, skill)))
-    return tools, commands, warnings
+    return warnings
 
 
 def _tool(skills: Sequence[Skill]) -> Tool:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import anyio
 
-from ..data.errors import ConfigError
 from ..registry.context import WorkspaceInfo
 
 _GIT_SECONDS = 5
@@ -21,12 +20,6 @@ _CREDENTIALS = re.compile(r"^(https?://)[^/]*@|^([a-z+]+://[^/:@]*):[^/]*(?=@)",
 def git_environment() -> dict[str, str]:
     """This process's environment, less the variables that tie git to one repository."""
     return {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
-
-
-def check_folder(root: Path) -> None:
-    """Raise unless `root` can be a workspace."""
-    if not root.is_dir():
-        raise ConfigError(f"The workspace {root} is not a folder. Create it, or name another.")
 
 
 async def describe_workspace(root: Path, limiter: anyio.CapacityLimiter) -> WorkspaceInfo:

@@ -19,20 +19,13 @@ _EXAMPLE = '[[tool.cline.plugins]] with paths = ["my_plugin.py"] and capabilitie
 
 
 @attrs.frozen
-class Entry:
-    """One entry file or package of a project, and the capabilities that its manifest may claim."""
-
-    path: Path
-    capabilities: tuple[str, ...]
-
-
-@attrs.frozen
 class Contract:
     """A plugin project. `name` and `version` are those of its `[project]` table, if it has them."""
 
     name: str | None
     version: str | None
-    entries: tuple[Entry, ...]
+    entries: Mapping[Path, tuple[str, ...]]
+    """Each entry file or package, and the capabilities that its manifest may claim."""
 
 
 def read_contract(folder: Path) -> Contract | None:
@@ -50,12 +43,12 @@ def read_contract(folder: Path) -> Contract | None:
     if not isinstance(tables, list) or not tables or not all(isinstance(table, dict) for table in tables):
         raise WireError(f"{file}: tool.cline.plugins needs double brackets. Write {_EXAMPLE}.")
     entries = [entry for number, table in enumerate(tables, 1) for entry in _entries(table, file, number)]
-    if len({entry.path for entry in entries}) < len(entries):
+    if len(dict(entries)) < len(entries):
         raise WireError(f"{file}: a path is in [[tool.cline.plugins]] twice. Keep one.")
     project = _lookup(document, "project", file)
     name, version = (_lookup(project, key, file) for key in ("name", "version"))
     return Contract(
-        name if isinstance(name, str) else None, version if isinstance(version, str) else None, tuple(entries)
+        name if isinstance(name, str) else None, version if isinstance(version, str) else None, dict(entries)
     )
 
 
@@ -68,7 +61,7 @@ def _lookup(table: object, key: str, file: Path) -> Any:
     return table.get(key)
 
 
-def _entries(table: Mapping[str, Any], file: Path, number: int) -> list[Entry]:
+def _entries(table: Mapping[str, Any], file: Path, number: int) -> list[tuple[Path, tuple[str, ...]]]:
     where = f"{file}: [[tool.cline.plugins]] table {number}"
     check_keys(table, ("paths", "capabilities"), where)
     for key in ("paths", "capabilities"):
@@ -77,7 +70,7 @@ def _entries(table: Mapping[str, Any], file: Path, number: int) -> list[Entry]:
     for capability in table["capabilities"]:
         if capability not in CAPABILITIES:
             raise WireError(f'{where}: unknown capability "{capability}". {suggest(capability, CAPABILITIES)}')
-    return [Entry(_entry_path(file.parent, text, where), tuple(table["capabilities"])) for text in table["paths"]]
+    return [(_entry_path(file.parent, text, where), tuple(table["capabilities"])) for text in table["paths"]]
 
 
 def _entry_path(folder: Path, text: str, where: str) -> Path:

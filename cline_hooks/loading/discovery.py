@@ -10,8 +10,8 @@ import attrs
 
 from ..registry.source import Source
 from .entry_points import environment_sources
-from .paths import named_sources, real_path, sources_of, user_sources, workspace_sources
-from .scripts import user_scripts, workspace_scripts
+from .paths import folder_sources, named_sources, real_path, sources_of
+from .scripts import script_sources
 from .store import installed_sources
 
 
@@ -26,11 +26,10 @@ def find_sources(
     sources = [attrs.evolve(named_sources(name, None)[0], discovered=True, optional=True) for name in turned_on]
     scripts = []
     if discover:
-        sources += [*environment_sources(), *installed_sources(None), *user_sources()]
-        scripts += user_scripts()
-    if discover and workspace is not None:
-        sources += [*installed_sources(workspace), *workspace_sources(workspace)]
-        scripts += workspace_scripts(workspace)
+        sources += environment_sources()
+        for owner in dict.fromkeys([None, workspace]):
+            sources += [*installed_sources(owner), *folder_sources(owner)]
+            scripts += script_sources(owner)
     sources += sources_of(named, workspace)
 
     # A file that is reached twice loads once, in its first place. Once named, it must load.

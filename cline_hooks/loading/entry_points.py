@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ..hooks.specs import PROJECT
 from ..registry.source import Origin, Source
-from .paths import import_root
+from .paths import import_root, module_path
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -45,7 +45,4 @@ def _find(module: str, folder: Path | None) -> Path | None:
     spec = finder.find_spec(top, [str(folder)]) if folder else importlib.util.find_spec(top)
     for name in rest:
         spec = spec and finder.find_spec(name, list(spec.submodule_search_locations or ()))
-    if spec is None or not (spec.origin or "").endswith(".py"):
-        return None
-    path = Path(spec.origin or "")
-    return path.parent if path.name == "__init__.py" else path
+    return module_path(spec)

@@ -15,7 +15,7 @@ from .paths import entry_file
 
 def might_guard(path: Path, attribute: str | None = None) -> bool:
     """Whether only an import could rule out that the plugin is a guard, as when its manifest is made elsewhere."""
-    match _exported(_parse(text_if_any(entry_file(path))), attribute).get("manifest"):
+    match _exported(statements(entry_file(path)), attribute).get("manifest"):
         case ast.Call(ast.Name("Manifest") | ast.Attribute(attr="Manifest"), [] | [ast.List() | ast.Tuple()], keywords):
             if all(keyword.arg not in (None, "guard") or _is_false(keyword.value) for keyword in keywords):
                 return mentions_guard(path)
@@ -31,7 +31,7 @@ def likely_names(path: Path, attribute: str | None = None) -> list[str]:
 
     A file may hold several plugins, so only the one that it exports counts, or the `attribute` of an entry point.
     """
-    match _exported(_parse(text_if_any(entry_file(path))), attribute):
+    match _exported(statements(entry_file(path)), attribute):
         case {"name": ast.Constant(str(name)), "manifest": _}:
             return [name, path.stem]
     return [path.stem]
@@ -50,9 +50,10 @@ def _exported(body: list[ast.stmt], attribute: str | None) -> dict[str, ast.expr
     return dict(_assignments(classes[wanted].body)) if wanted in classes else {}
 
 
-def _parse(text: str) -> list[ast.stmt]:
+def statements(file: Path) -> list[ast.stmt]:
+    """The statements of a Python file; none if it is broken, which importing it will say better."""
     with contextlib.suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
-        return ast.parse(text).body
+        return ast.parse(text_if_any(file)).body
     return []
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import os
 from collections.abc import Iterable, Iterator
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,17 +37,13 @@ def data_dir() -> Path:
     return Path(os.environ.get("CLINE_DATA_DIR", "").strip() or cline_dir() / "data").expanduser().resolve()
 
 
-def user_sources() -> list[Source]:
-    """The plugins in the user's folder."""
-    return list(_plugins_in(cline_dir() / "plugins", "user"))
-
-
-def workspace_sources(workspace: Path) -> list[Source]:
-    """The plugins in a workspace. One that is the user's home has none of its own."""
+def folder_sources(workspace: Path | None) -> list[Source]:
+    """The plugins in a workspace's folder, or with `None` in the user's. A workspace that is the home has none."""
+    users = cline_dir() / "plugins"
+    if workspace is None:
+        return list(_plugins_in(users, "user"))
     folder = workspace / WORKSPACE_PLUGINS
-    if real_path(folder) == real_path(cline_dir() / "plugins"):
-        return []
-    return list(_plugins_in(folder, "workspace"))
+    return [] if real_path(folder) == real_path(users) else list(_plugins_in(folder, "workspace"))
 
 
 def sources_of(plugins: Iterable[Any], base: Path | None = None) -> Iterator[Source]:
@@ -61,7 +59,9 @@ def named_sources(name: str | os.PathLike[str], base: Path | None) -> list[Sourc
     """What a name stands for: a bundled plugin, a file, a package or a folder of plugins."""
     # Bundled names come first, so that a folder in a cloned repository cannot pose as one.
     if isinstance(name, str) and not name.endswith(".py") and os.sep not in name and name in bundled():
-        return [Source(_bundled_path(name), "bundled", aliases=(name,))]
+        if (own := module_path(find_spec(bundled()[name].module))) is None:
+            raise ConfigError(f'The bundled plugin "{name}" is missing from this installation. Reinstall the package.')
+        return [Source(own, "bundled", aliases=(name,))]
     path = real_path((base or Path.cwd()) / Path(name).expanduser())
     is_package = _is_package(path)
     if path.is_dir() and (declared := project_sources(path, "path")):
@@ -89,15 +89,11 @@ def bundled() -> dict[str, EntryPoint]:
     return {entry.name: entry for entry in sorted(entry_points(group=BUNDLED_GROUP), key=lambda entry: entry.name)}
 
 
-@functools.cache
-def _bundled_path(name: str) -> Path:
-    from importlib.util import find_spec
-
-    spec = find_spec(bundled()[name].module)
-    if spec is None or spec.origin is None:
-        raise ConfigError(f'The bundled plugin "{name}" is missing from this installation. Reinstall the package.')
-    path = Path(spec.origin)
-    return path.parent if path.name == "__init__.py" else path
+def module_path(spec: ModuleSpec | None) -> Path | None:
+    """The file of a module or the folder of a package, if it is Python source."""
+    if spec is None or not (origin := spec.origin or "").endswith(".py"):
+        return None
+    return Path(origin.removesuffix(f"{os.sep}__init__.py"))
 
 
 def entries(folder: Path, above: frozenset[Path]) -> list[Path]:
@@ -118,8 +114,8 @@ def project_sources(folder: Path, origin: Origin) -> list[Source]:
         return []
     aliases = tuple(dict.fromkeys(filter(None, [contract.name, folder.name])))
     return [
-        Source(entry.path, origin, root=import_root(entry.path), capabilities=entry.capabilities, aliases=aliases)
-        for entry in contract.entries
+        Source(path, origin, root=import_root(path), capabilities=capabilities, aliases=aliases)
+        for path, capabilities in contract.entries.items()
     ]
 
 

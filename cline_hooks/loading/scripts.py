@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import functools
-import logging
 from pathlib import Path
 
+from .._util.log import log
 from .._util.spelling import closest
-from ..registry.source import Origin, Source
+from ..registry.source import Source
 from .paths import cline_dir, entries, real_path
 
 WORKSPACE_HOOKS = (Path(".clinerules", "hooks"), Path(".cline", "hooks"))
@@ -25,8 +25,6 @@ EVENTS = (
 )
 SUFFIXES = ("", ".sh", ".bash", ".zsh", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".py", ".ps1")
 
-log = logging.getLogger("cline_hooks")
-
 
 def event_of(path: Path) -> str | None:
     """The event that a file of this name is a hook for, in any letter case."""
@@ -34,28 +32,16 @@ def event_of(path: Path) -> str | None:
     return next(named, None) if path.suffix.lower() in SUFFIXES else None
 
 
-def user_scripts() -> list[Source]:
-    """The scripts in the user's hook folders."""
-    return _scripts_in(_user_folders(), "user")
-
-
-def workspace_scripts(workspace: Path) -> list[Source]:
-    """The scripts in a workspace's hook folders, unless those are the user's own."""
-    own = set(map(real_path, _user_folders()))
-    return _scripts_in(
-        [workspace / name for name in WORKSPACE_HOOKS if real_path(workspace / name) not in own], "workspace"
-    )
-
-
-def _user_folders() -> list[Path]:
-    return [Path.home() / "Documents" / "Cline" / "Hooks", cline_dir() / "hooks"]
-
-
-def _scripts_in(folders: list[Path], origin: Origin) -> list[Source]:
+def script_sources(workspace: Path | None) -> list[Source]:
+    """The scripts in a workspace's hook folders, unless those are the user's own; or with `None`, the user's."""
+    folders = [Path.home() / "Documents" / "Cline" / "Hooks", cline_dir() / "hooks"]
+    if workspace is not None:
+        own = set(map(real_path, folders))
+        folders = [workspace / name for name in WORKSPACE_HOOKS if real_path(workspace / name) not in own]
     scripts = []
     for path in (path for folder in folders for path in entries(folder, frozenset()) if not path.is_dir()):
         if event_of(path):
-            scripts.append(Source(path, origin, is_script=True))
+            scripts.append(Source(path, "workspace" if workspace else "user", is_script=True))
         elif path.suffix.lower() in SUFFIXES:
             _warn_if_misspelt(path)
     return scripts

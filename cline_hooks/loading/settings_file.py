@@ -54,20 +54,15 @@ class SettingsFile:
         return self.find(names) or Table()
 
 
-def user_settings() -> SettingsFile:
-    """The file in the user's folder."""
-    return _read(_file_in(cline_dir()))
+def settings_file(workspace: Path | None) -> SettingsFile:
+    """The file of a workspace, which the caller has found to be trusted; or with `None`, the user's."""
+    return _read(workspace_settings_file(workspace) if workspace else _file_in(cline_dir()))
 
 
 def workspace_settings_file(workspace: Path) -> Path | None:
     """A workspace's own file, if it has one."""
     path, own = _file_in(workspace / ".cline"), _file_in(cline_dir())
     return None if path and own and real_path(path) == real_path(own) else path
-
-
-def workspace_settings(workspace: Path | None) -> SettingsFile:
-    """The file in a workspace, which the caller has found to be trusted."""
-    return _read(workspace_settings_file(workspace) if workspace else None)
 
 
 def _file_in(folder: Path) -> Path | None:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ..data.errors import ConfigError, WireError
 from ..data.files import parse_json, read_text, write_text
-from .paths import WORKSPACE_PLUGINS, data_dir, entries, workspace_sources
-from .scripts import workspace_scripts
+from .paths import WORKSPACE_PLUGINS, data_dir, entries, folder_sources
+from .scripts import script_sources
 from .settings_file import workspace_settings_file
 from .store import Store, workspace_key
 
@@ -43,9 +43,9 @@ def fingerprint(workspace: Path) -> Fingerprint:
     # An install's files are outside the workspace, so its record is all that the workspace can change.
     store = Store(workspace)
     files = [store.record_path(name) for name in store.names()]
-    if workspace_sources(workspace):
+    if folder_sources(workspace):
         files += [path for path in _files(workspace / WORKSPACE_PLUGINS) if path.suffix not in _CLINES_SUFFIXES]
-    for folder in dict.fromkeys(script.path.parent for script in workspace_scripts(workspace)):
+    for folder in dict.fromkeys(script.path.parent for script in script_sources(workspace)):
         files += _files(folder)
     if settings := workspace_settings_file(workspace):
         files.append(settings)

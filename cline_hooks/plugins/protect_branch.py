@@ -87,7 +87,7 @@ class _Reader:
                 return
             elif program in _SHELLS:
                 flag = next((i for i, arg in enumerate(args) if re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", arg)), None)
-                if flag is None and _mentions_push(line) and all(arg.startswith("-") for arg in args):
+                if flag is None and "git" in line and "push" in line and all(arg.startswith("-") for arg in args):
                     raise _RefusedError("it feeds a push to a shell, where it cannot be checked")
                 cwd = self.cwd
                 for script in args[flag + 1 :] if flag is not None else ():
@@ -153,10 +153,6 @@ class _Reader:
             self.unsure = f"the folder {name} is not known"
             return self.cwd
         return folder
-
-
-def _mentions_push(line: str) -> bool:
-    return "git" in line and "push" in line
 
 
 async def _ask(folder: Path, *args: str) -> str:

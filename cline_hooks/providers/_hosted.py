@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import abc
 import contextlib
-import importlib
 import itertools
 import json
 import os
@@ -16,7 +15,7 @@ import anyio
 import attrs
 from anyio.lowlevel import RunVar
 
-from ..data.errors import ConfigError, ModelError, WireError, describe
+from ..data.errors import ConfigError, ModelError, WireError, describe, import_extra
 from ..data.files import parse_json
 from ..data.frozen import EMPTY, Json, as_text, freeze
 from ..data.messages import FinishReason, ImagePart, Message, Part, ReasoningPart, TextPart, ToolCall
@@ -71,6 +70,7 @@ class HostedModel(abc.ABC, Generic[Client]):
     """A model reached through its provider's SDK, which has the same name as `provider_id`."""
 
     provider_id: ClassVar[str]
+    _client_class: ClassVar[str]
 
     def __init__(
         self,
@@ -83,13 +83,7 @@ class HostedModel(abc.ABC, Generic[Client]):
         max_retries: int = 2,
     ) -> None:
         name = self.provider_id
-        try:
-            self._sdk = importlib.import_module(name)
-        except ImportError as error:
-            raise ConfigError(
-                f'The "{name}" provider needs the {name} package ({error}). '
-                f'Install cline-hooks with its "{name}" extra, or run `pip install {name}`.'
-            ) from error
+        self._sdk = import_extra(name, name, name)
         self._key_variable = f"{name.upper()}_API_KEY"
         self._key = (api_key or os.environ.get(self._key_variable, "")).strip()
         base_url = base_url or os.environ.get(f"{name.upper()}_BASE_URL") or None
@@ -153,10 +147,6 @@ class HostedModel(abc.ABC, Generic[Client]):
             await _close(idle.pop())
 
     @abc.abstractmethod
-    def _new_client(self) -> Client:
-        """An SDK client with `_settings`."""
-
-    @abc.abstractmethod
     def _body(self, request: ModelRequest) -> dict[str, Any]:
         """`request`, without its options, in the provider's format."""
 
@@ -176,7 +166,7 @@ class HostedModel(abc.ABC, Generic[Client]):
     async def _borrow_client(self) -> AsyncIterator[Client]:
         """Each stream has a client to itself, so that one session's `aclose` cannot cut off another's reply."""
         self._idle.set(idle := self._idle.get([]))
-        client = idle.pop() if idle else self._new_client()
+        client = idle.pop() if idle else getattr(self._sdk, self._client_class)(**self._settings)
         try:
             yield client
         finally:

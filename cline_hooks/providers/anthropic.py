@@ -35,11 +35,7 @@ class AnthropicModel(HostedModel["AsyncAnthropic"]):
     """
 
     provider_id = "anthropic"
-
-    def _new_client(self) -> AsyncAnthropic:
-        from anthropic import AsyncAnthropic
-
-        return AsyncAnthropic(**self._settings)
+    _client_class = "AsyncAnthropic"
 
     def _body(self, request: ModelRequest) -> dict[str, Any]:
         messages = [{"role": role, "content": _content(parts)} for role, parts in turns(request.messages)]

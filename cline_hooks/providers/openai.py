@@ -33,15 +33,11 @@ class OpenAIModel(HostedModel["AsyncOpenAI"]):
     """
 
     provider_id = "openai"
+    _client_class = "AsyncOpenAI"
 
     # Reasoning is no part of the standard: some servers want it back, and others refuse a field that they do not
     # know. So it goes back only under a name that this server has used itself.
     _reasoning_field: str | None = None
-
-    def _new_client(self) -> AsyncOpenAI:
-        from openai import AsyncOpenAI
-
-        return AsyncOpenAI(**self._settings)
 
     def _body(self, request: ModelRequest) -> dict[str, Any]:
         messages = [{"role": "system", "content": request.system_prompt}] if request.system_prompt.strip() else []

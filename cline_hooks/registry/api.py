@@ -44,15 +44,15 @@ _BUILDER = _Kind(MessageBuilder, "message_builders", "messageBuilders", "message
 _EVENT = _Kind(AutomationEventType, "automation_event_types", "automationEvents", "automation event", key="event_type")
 
 
-_KINDS = (_TOOL, _COMMAND, _PROVIDER, _MCP, _RULE, _BUILDER, _EVENT)
+KINDS = {kind.field: kind for kind in (_TOOL, _COMMAND, _PROVIDER, _MCP, _RULE, _BUILDER, _EVENT)}
 
-CAPABILITY_OF = {f"register_{kind.field.removesuffix('s')}": kind.capability for kind in _KINDS}
+CAPABILITY_OF = {f"register_{kind.field.removesuffix('s')}": kind.capability for kind in KINDS.values()}
 """What each method of the API needs."""
 
 
 def capabilities_used(contributions: Contributions) -> list[str]:
     """The capabilities that it took to register these."""
-    return [kind.capability for kind in _KINDS if getattr(contributions, kind.field)]
+    return [kind.capability for kind in KINDS.values() if getattr(contributions, kind.field)]
 
 
 class Staging:

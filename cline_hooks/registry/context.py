@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypedDict, TypeVar, TypeVarTuple, Unpack, cast
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, TypeVarTuple, Unpack, cast
 
 import attrs
 
@@ -73,17 +73,14 @@ class SubAgentSettings(TypedDict, total=False):
     on_event: Callable[[Event], object] | None
 
 
-class HostServices(Protocol):
-    """What only a host can do for a plugin."""
+@attrs.frozen
+class HostServices:
+    """What only a host can do for a plugin: queue a user message, emit a `status-notice`, and start a sub-agent."""
 
-    def steer(self, text: str) -> None:
-        """Queue a user message."""
-
-    async def start_session(self, **changes: Any) -> Session:
-        """Start a sub-agent."""
-
-    async def announce(self, text: str) -> None:
-        """Emit a `status-notice`, if a run is under way."""
+    steer: Callable[[str], None]
+    announce: Callable[[str], Awaitable[None]]
+    start_session: Callable[..., Awaitable[Session]] | str
+    """Or, as the end of a sentence, why it cannot."""
 
 
 # A host passes its own service, and a plugin reads the stamped one that `context_for` makes of it.
@@ -136,7 +133,9 @@ class PluginContext:
 
     async def start_session(self, **changes: Unpack[SubAgentSettings]) -> Session:
         """Start a sub-agent's `Session`, with this session's plugins and policies. It ends with this session."""
-        return await self._own_host("start_session").start_session(**changes)
+        if isinstance(start := self._own_host("start_session").start_session, str):
+            raise ClineHooksError(f"ctx.start_session cannot {start}.")
+        return await start(**changes)
 
     def _own_lifetime(self) -> Lifetime:
         if self._lifetime is None:
@@ -147,12 +146,6 @@ class PluginContext:
         if self._host is None:
             raise ClineHooksError(f"ctx.{method} needs a host. Run the plugin in a gate or a session.")
         return self._host
-
-
-async def announce(ctx: PluginContext, text: str) -> None:
-    """Have the host, if there is one, emit a `status-notice`."""
-    if ctx._host is not None:
-        await ctx._host.announce(text)
 
 
 def context_for(

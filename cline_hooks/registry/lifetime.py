@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -10,23 +9,9 @@ import anyio
 from anyio.abc import TaskGroup
 
 from .._util.callables import call
+from .._util.log import log
+from .._util.tasks import GRACE_SECONDS
 from ..data.errors import FAILURES, PluginError, describe
-
-GRACE_SECONDS = 5
-"""How long clean-up may take while everything around it is being cancelled."""
-
-log = logging.getLogger("cline_hooks")
-
-
-async def open_task_group() -> TaskGroup:
-    """Enter a task group that `close_task_group` will leave, in this same task."""
-    return await anyio.create_task_group().__aenter__()
-
-
-async def close_task_group(group: TaskGroup) -> None:
-    """Cancel `group` and leave it. It is not told of any exception under way, which it would wrap in a group."""
-    group.cancel_scope.cancel()
-    await group.__aexit__(None, None, None)
 
 
 class Lifetime:

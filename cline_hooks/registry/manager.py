@@ -2,31 +2,36 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, Self, TypeAlias
 
+import attrs
 from anyio.abc import TaskGroup
 
+from .._util.callables import is_async
 from .._util.deadlines import OverranError, call_within
+from .._util.log import harmless, log
 from .._util.spelling import closest
+from .._util.tasks import open_task_group
 from ..data.errors import FAILURES, ClineHooksError, ManifestError, PluginError, describe, locate
 from ..data.events import Event
 from ..data.frozen import freeze
 from ..data.messages import Message
 from ..data.runs import Decision, Snapshot
-from ..hooks.impls import Impl, Report
-from ..hooks.monitor import Monitor, monitored, shield, timing
+from ..hooks.impls import Impl, Report, Shape
+from ..hooks.monitor import Monitor, monitored
 from ..hooks.relay import Hooks
 from ..tools.tool import Tool
 from .api import Owners, PluginApi, Staging
 from .context import PluginContext, SessionInfo, context_for
 from .contributions import NOTHING, Contributions, Provider, merge
-from .lifetime import Lifetime, close_task_group, open_task_group
-from .manifest import ANY_PROVIDER, Manifest
+from .lifetime import Lifetime
+from .manifest import ANY_PROVIDER, Manifest, limits_of
 from .order import call_order, sort_plugins
 from .plugin import Plugin, read_plugin
-from .reports import PluginFailure, PluginInfo, PluginWarning, log, warn
+from .reports import PluginFailure, PluginInfo, PluginWarning, warn
 from .shaper import Shaper
 from .source import Source
 
@@ -66,9 +71,9 @@ class PluginManager:
         self._tolerant = tolerate_setup_errors
         self._host_tools, self._host_providers = tools, providers
         self._report = on_decision or self._tell_observers
-        self._monitor = shield(monitor)
+        self._monitor = monitor and harmless(monitor, "The monitor")
         self._group = task_group
-        self._own_group: TaskGroup | None = None
+        self._exit = contextlib.AsyncExitStack()
 
         self._phase: Phase = "new"
         self._failures: list[PluginFailure] = []
@@ -155,7 +160,7 @@ class PluginManager:
 
     async def __aenter__(self) -> Self:
         if self._group is None and self._phase == "new":
-            self._group = self._own_group = await open_task_group()
+            self._group = await open_task_group(self._exit)
         try:
             await self.initialize()
         except BaseException:
@@ -164,12 +169,8 @@ class PluginManager:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        try:
-            await self.aclose()
-        finally:
-            if (group := self._own_group) is not None:
-                self._own_group = None
-                await close_task_group(group)
+        self._exit.push_async_callback(self.aclose)
+        await self._exit.aclose()
 
     def _validate(self, loaded: list[Plugin]) -> tuple[list[Plugin], dict[str, list[Impl]]]:
         valid: dict[str, Plugin] = {}
@@ -226,8 +227,10 @@ class PluginManager:
             event_types = staging.event_types if "automationEvents" in capabilities else None
             ctx = context_for(self._context, plugin.name, config, lifetime, event_types)
             seconds = max(SETUP_SECONDS, plugin.manifest.hook_timeout) if source.grants is None else None
-            with timing(self._monitor, plugin.name, "setup"):
-                await call_within(seconds, setup, PluginApi(staging), ctx)
+            if self._monitor is not None:
+                timed = attrs.evolve(plugin.impl("setup", setup), shape=Shape(is_async=is_async(setup)))
+                setup = monitored(timed, self._monitor)
+            await call_within(seconds, setup, PluginApi(staging), ctx)
             return staging.commit()
         except FAILURES as error:
             failure = _setup_failure(plugin, error)
@@ -273,11 +276,8 @@ class PluginManager:
 def _mismatch(manifest: Manifest, session: SessionInfo | None) -> str | None:
     """Why the manifest's `provider_ids` or `model_ids` rule out `session`, if they do."""
     if session is not None and session.provider_id != ANY_PROVIDER:
-        for noun, wanted, actual in (
-            ("provider", manifest.provider_ids, session.provider_id),
-            ("model", manifest.model_ids, session.model_id),
-        ):
-            if wanted and actual not in wanted:
+        for noun, wanted in limits_of(manifest).items():
+            if (actual := getattr(session, f"{noun}_id")) not in wanted:
                 return f"it is for the {noun} {' or '.join(wanted)}, and this session's is {actual or 'unknown'}"
     return None
 

@@ -90,6 +90,11 @@ def _problems(manifest: Manifest) -> Iterator[str]:
         yield "hook_timeout must be a number of seconds above zero."
 
 
+def limits_of(manifest: Manifest) -> dict[str, tuple[str, ...]]:
+    """The ids that a session's `provider` and `model` must be among, for those that the manifest limits."""
+    return {noun: ids for noun, ids in (("provider", manifest.provider_ids), ("model", manifest.model_ids)) if ids}
+
+
 def is_duration(value: object) -> bool:
     """Whether `value` is a usable number of seconds."""
     return isinstance(value, int | float) and not isinstance(value, bool) and value > 0

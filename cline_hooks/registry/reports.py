@@ -10,12 +10,11 @@ from typing import Any
 
 import attrs
 
+from .._util.log import log
 from ..data.errors import HookError, PluginError
 from .contributions import Contributions
 from .manifest import Manifest
 from .source import Origin
-
-log = logging.getLogger("cline_hooks")
 
 
 @attrs.frozen

@@ -6,9 +6,9 @@ import logging
 from collections.abc import Mapping, MutableMapping
 from typing import Any, Protocol
 
-from ..data.errors import PluginError, describe
+from .._util.log import harmless
+from ..data.errors import PluginError
 from ..data.frozen import freeze
-from .reports import log
 
 _Fields = Mapping[str, Any]
 METHODS = ("capture", "record_counter", "record_histogram", "record_gauge")
@@ -34,10 +34,10 @@ class PluginTelemetry:
     """One plugin's telemetry. Names gain the prefix `plugin.`, and everything is stamped with `plugin_name`."""
 
     def __init__(self, service: TelemetryService, plugin: str, session_id: str | None) -> None:
-        self._service = service
         self._plugin = plugin
         self._session_id = session_id
-        self._has_failed = False
+        what = f'The telemetry service failed for plugin "{plugin}": it'
+        self._forward = harmless(lambda method, *args: getattr(service, method)(*args), what)
 
     def capture(self, name: str, properties: _Fields | None = None) -> None:
         """Record that something happened. Events, unlike metrics, also carry the `session_id`."""
@@ -60,14 +60,7 @@ class PluginTelemetry:
         if not isinstance(name, str) or not name or not all(isinstance(number, int | float) for number in value):
             wanted = "a name and a number" if value else "a name"
             raise PluginError(f"ctx.telemetry.{method} takes {wanted}, then a dict.", self._plugin)
-        stamped = freeze({**(fields or {}), "plugin_name": self._plugin})
-        try:
-            getattr(self._service, method)(f"plugin.{name}", *value, stamped)
-        except Exception as error:
-            # The host's service is at fault, so the plugin's hook must not fail for it.
-            if not self._has_failed:
-                self._has_failed = True
-                log.warning('The telemetry service failed for plugin "%s": %s', self._plugin, describe(error))
+        self._forward(method, f"plugin.{name}", *value, freeze({**(fields or {}), "plugin_name": self._plugin}))
 
 
 class PluginLogger(logging.LoggerAdapter[logging.Logger]):

@@ -4,36 +4,33 @@ from __future__ import annotations
 
 import functools
 import logging
-from typing import Any, NoReturn
 
-from ..data.errors import ClineHooksError, describe
+from .._util.log import log
+from ..data.errors import describe
 from ..data.wire import to_wire
 from ..registry.automation import AutomationEvent
+from ..registry.context import HostServices
 from ..registry.telemetry import METHODS
 from .server import Server
 
 
-class HostBridge(logging.Handler):
-    """The host as the plugin sees it: its steering, automation, telemetry and log are all notifications."""
+def remote_host(server: Server, no_sub_agents: str) -> HostServices:
+    """The services of a host at the other end of a pipe."""
 
-    def __init__(self, server: Server, cannot: str) -> None:
+    async def announce(text: str) -> None:
+        log.warning("%s", text)
+
+    return HostServices(lambda text: server.notify("steer", text=text), announce, no_sub_agents)
+
+
+class HostBridge(logging.Handler):
+    """The host's automation, telemetry and log as the plugin sees them: all are notifications."""
+
+    def __init__(self, server: Server) -> None:
         super().__init__()
-        self._cannot = cannot
         self._notify = server.notify
         for method in METHODS:
             setattr(self, method, functools.partial(self._record, method))
-
-    def steer(self, text: str) -> None:
-        """Pass on a steering message."""
-        self._notify("steer", text=text)
-
-    async def start_session(self, **changes: Any) -> NoReturn:
-        """Refuse, by name."""
-        raise ClineHooksError(f"ctx.start_session cannot {self._cannot}.")
-
-    async def announce(self, text: str) -> None:
-        """Log a notice."""
-        logging.getLogger("cline_hooks").warning("%s", text)
 
     def ingest_event(self, event: AutomationEvent) -> None:
         """Pass on a checked automation event."""

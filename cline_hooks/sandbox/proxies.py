@@ -6,6 +6,7 @@ import contextlib
 import inspect
 import math
 from collections.abc import AsyncIterator, Mapping
+from functools import partial
 from typing import Any
 
 import attrs
@@ -19,6 +20,7 @@ from ..hooks.impls import Impl
 from ..hooks.kinds import CHAINS
 from ..hooks.specs import hookimpl
 from ..providers.model import Chunk, ModelRequest
+from ..registry.contributions import Command, MessageBuilder, Provider, Rule
 from ..registry.manager import SETUP_SECONDS
 from ..tools.tool import Tool, ToolContext, ToolResult, failure
 from .codec import CHUNKS, decode_growth
@@ -64,7 +66,22 @@ class Proxies:
         )
         return hookimpl(specname=hook, tryfirst=tryfirst, trylast=trylast)(proxy)
 
-    def tool(self, index: int, tool: Tool, is_async: bool) -> Tool:
+    def contribution(self, item: Any, index: int, is_async: bool) -> Any:
+        """Something that the plugin registered, with a stand-in where its function was."""
+        match item:
+            case Tool():
+                return self._tool(index, item, is_async)
+            case Command():
+                return attrs.evolve(item, handler=partial(self._command, index))
+            case Rule(content=None):
+                return attrs.evolve(item, content=partial(self._call, "rule", {"index": index}))
+            case MessageBuilder():
+                return attrs.evolve(item, build=partial(self._build, index))
+            case Provider():
+                return attrs.evolve(item, create_model=partial(self._create_model, index, item.name))
+        return item
+
+    def _tool(self, index: int, tool: Tool, is_async: bool) -> Tool:
         """A tool that keeps its own time, so that the wait for a new worker cannot use up its timeout."""
         # The worker can cancel an async tool and live on, so it gets the chance to. A thread ends only with it.
         seconds = tool.timeout and tool.timeout + (CANCEL_SECONDS if is_async else 0)
@@ -82,27 +99,20 @@ class Proxies:
 
         return attrs.evolve(tool, execute=execute, timeout=None)
 
-    async def command(self, index: int, text: str) -> Any:
-        """A command's handler."""
+    async def _command(self, index: int, text: str) -> Any:
         return await self._remote.call("command", {"index": index, "text": text})
 
-    async def rule(self, index: int) -> Any:
-        """A rule's content."""
-        return await self._call("rule", {"index": index})
-
-    async def build(self, index: int, messages: tuple[Message, ...]) -> tuple[Message, ...]:
-        """A message builder."""
+    async def _build(self, index: int, messages: tuple[Message, ...]) -> tuple[Message, ...]:
         return decode_growth(messages, await self._call("builder", {"index": index}, {"messages": messages}))
 
-    async def create_model(self, provider: str, model_id: str) -> _RemoteModel:
-        """A provider's factory."""
+    async def _create_model(self, index: int, provider: str, model_id: str) -> _RemoteModel:
         try:
-            await self._remote.call("model", {"provider": provider, "model_id": model_id}, {}, SETUP_SECONDS)
+            await self._remote.call("model", {"index": index, "model_id": model_id}, {}, SETUP_SECONDS)
         except RelayedError as error:
             raise (ModelError if error.kind == "ModelError" else ConfigError)(str(error)) from None
         except (WorkerLostError, OverranError) as error:
             raise ConfigError(f'The provider "{provider}" could not create "{model_id}": {error}') from None
-        return _RemoteModel(self._remote, provider, model_id)
+        return _RemoteModel(self._remote, index, provider, model_id)
 
     async def _call(self, method: str, params: dict[str, Any], arguments: Mapping[str, Any] | None = None) -> Any:
         try:
@@ -121,13 +131,12 @@ def _read_answer(hook: str, fields: dict[str, Any], arguments: Mapping[str, Any]
 @attrs.frozen
 class _RemoteModel:
     _remote: Remote
+    _index: int
     provider_id: str
     model_id: str
 
     async def stream(self, request: ModelRequest) -> AsyncIterator[Chunk]:
-        items = self._remote.stream(
-            "model", {"provider": self.provider_id, "model_id": self.model_id}, {"request": request}
-        )
+        items = self._remote.stream("model", {"index": self._index, "model_id": self.model_id}, {"request": request})
         try:
             async with contextlib.aclosing(items):
                 async for kind, wire in items:

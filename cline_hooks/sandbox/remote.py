@@ -13,9 +13,9 @@ import anyio
 from anyio.abc import TaskGroup
 
 from .._util.deadlines import OverranError, await_within
+from .._util.log import log
+from .._util.tasks import GRACE_SECONDS
 from ..data.errors import ClineHooksError, RelayedError
-from ..registry.lifetime import GRACE_SECONDS
-from ..registry.reports import log
 from .connection import Connection, Reply, WorkerLostError
 
 _EVENT_WINDOW = 1024
@@ -89,18 +89,11 @@ class Remote:
             self._starting = None
         return new
 
-    async def call(
-        self,
-        method: str,
-        params: dict[str, Any],
-        arguments: Arguments = None,
-        seconds: float | None = None,
-        on_item: Callable[[Any], None] | None = None,
-    ) -> Any:
-        """Make a request and return its result. Waiting for earlier events or a new worker is not in `seconds`."""
+    async def call(self, method: str, params: dict[str, Any], *more: Any) -> Any:
+        """`ask` the live worker. Waiting for earlier events or a new worker does not count towards the time limit."""
         if self._events:
             await self._wait_for_events(0)
-        result = await ask(await self.connection(), method, params, arguments, seconds, on_item)
+        result = await ask(await self.connection(), method, params, *more)
         self._restarts = 0
         return result
 

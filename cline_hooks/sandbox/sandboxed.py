@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 from collections.abc import Callable, Iterator, Mapping
 from types import SimpleNamespace
@@ -12,20 +11,17 @@ from typing import Any
 from anyio.abc import TaskGroup
 
 from .._util.deadlines import OverranError
+from .._util.log import log
 from ..data import errors
 from ..data.errors import ClineHooksError, PluginError, RelayedError, WireError
 from ..data.frozen import freeze
-from ..data.wire import from_wire
 from ..loading.trust import code_digest
-from ..registry.api import PluginApi
-from ..registry.context import PluginContext, announce
-from ..registry.contributions import AutomationEventType, Command, McpServer, MessageBuilder, Provider, Rule
+from ..registry.api import KINDS, PluginApi
+from ..registry.context import PluginContext
 from ..registry.manager import SETUP_SECONDS
 from ..registry.manifest import Manifest
 from ..registry.plugin import Plugin, read_plugin
-from ..registry.reports import log
 from ..registry.source import Source
-from ..tools.tool import Tool
 from .connection import Connection, WorkerLostError
 from .proxies import Proxies
 from .remote import Remote, ask
@@ -40,7 +36,7 @@ class Sandboxed:
 
     _ctx: PluginContext | None = None
     _loaded: dict[str, Any] | None = None
-    _registered: dict[str, Any] | None = None
+    _registered: list[Any] | None = None
 
     def __init__(self, source: Source, group: TaskGroup, import_seconds: float) -> None:
         allowed = _INHERITED.union(source.grants or ())
@@ -91,22 +87,9 @@ class Sandboxed:
         ctx.on_dispose(self._remote.close)
         with self._as_plugin_error("setup", "Move slow work to ctx.start_task, or raise hook_timeout."):
             self._registered = made = await self._set_up(await self._remote.connection())
-        proxies = self._proxies
-        for index, (wire, is_async) in enumerate(made["tools"]):
-            api.register_tool(proxies.tool(index, from_wire(wire, Tool), is_async))
-        for index, (name, description) in enumerate(made["commands"]):
-            api.register_command(Command(name, description, functools.partial(proxies.command, index)))
-        for index, (id, text, source, tool_name) in enumerate(made["rules"]):
-            content = functools.partial(proxies.rule, index) if text is None else text
-            api.register_rule(Rule(id, content, source, tool_name))
-        for index, name in enumerate(made["builders"]):
-            api.register_message_builder(MessageBuilder(name, functools.partial(proxies.build, index)))
-        for name, description in made["providers"]:
-            api.register_provider(Provider(name, description, functools.partial(proxies.create_model, name)))
-        for fields in made["events"]:
-            api.register_automation_event_type(AutomationEventType(**fields))
-        for fields in made["servers"]:
-            api.register_mcp_server(McpServer(**fields))
+        for field, index, fields, is_async in made:
+            item = self._proxies.contribution(KINDS[field].cls(**fields), index, is_async)
+            getattr(api, f"register_{field.removesuffix('s')}")(item)
         early, self._early_events = self._early_events, None
         for params in early or ():
             self._notified("automation", params)
@@ -142,8 +125,8 @@ class Sandboxed:
             log.warning('Plugin "%s": %s', self._remote.name, error)
 
     async def _announce(self, text: str) -> None:
-        if self._ctx is not None:
-            await announce(self._ctx, text)
+        if self._ctx is not None and self._ctx._host is not None:
+            await self._ctx._host.announce(text)
 
     @contextlib.contextmanager
     def _as_plugin_error(self, step: str, mend: str) -> Iterator[None]:

@@ -15,6 +15,7 @@ import anyio
 import attrs
 
 from .._util.callables import call, is_async, source_of
+from .._util.log import log
 from ..data.errors import FAILURES, ModelError, PluginError
 from ..data.frozen import freeze
 from ..data.wire import to_wire
@@ -23,6 +24,7 @@ from ..hooks.impls import Impl
 from ..hooks.kinds import CHAINS
 from ..loading.importer import Importer
 from ..providers.model import make_model, open_stream
+from ..registry.api import KINDS
 from ..registry.context import ClientInfo, PluginContext, SessionInfo, WorkspaceInfo
 from ..registry.contributions import Contributions
 from ..registry.manager import PluginManager
@@ -31,8 +33,8 @@ from ..registry.shaper import read_built, read_rule_text
 from ..registry.source import Source
 from ..registry.telemetry import TelemetryService
 from ..tools.execution import run_tool
-from ..tools.tool import ToolContext
-from .bridge import HostBridge
+from ..tools.tool import Tool, ToolContext
+from .bridge import HostBridge, remote_host
 from .codec import CHUNKS, Decoder, encode_growth
 from .server import Emit, Job, Server, die_with_host
 
@@ -48,15 +50,15 @@ class _Worker:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._decoder = Decoder()
-        self._models: dict[tuple[str, str], Any] = {}
+        self._models: dict[tuple[int, str], Any] = {}
         self._last_event: anyio.Event | None = None
 
     def plan(self, method: str, params: dict[str, Any]) -> Job:
         # Decoded here and not in the job, since each request builds on the history in the one before.
         if "arguments" in params:
             params["arguments"] = self._decoder.arguments(params["arguments"])
-        if method == "hook":
-            return self._plan_hook(self._plugin.hookimpls[params["name"]], params["arguments"])
+        if method in ("hook", "rule", "builder"):
+            return cast(Job, getattr(self, method)(**params))
         return Job(functools.partial(getattr(self, method), **params))
 
     async def load(self, emit: Emit, source: dict[str, Any]) -> dict[str, Any]:
@@ -82,9 +84,8 @@ class _Worker:
             }
         return {"manifest": attrs.asdict(plugin.manifest), "hooks": hooks}
 
-    async def setup(self, emit: Emit, facts: dict[str, Any], level: int) -> dict[str, Any]:
-        host = HostBridge(self._server, "cross into a sandbox. Run this plugin outside the sandbox")
-        log = logging.getLogger("cline_hooks")
+    async def setup(self, emit: Emit, facts: dict[str, Any], level: int) -> list[Any]:
+        host = HostBridge(self._server)
         log.handlers, log.propagate = [host], False
         logging.getLogger("cline_hooks.plugin").setLevel(level or logging.DEBUG)
         workspace = facts["workspace_info"]
@@ -97,23 +98,16 @@ class _Worker:
             dry_run=facts["dry_run"],
             automation=host if facts["automation"] else None,
             telemetry=cast(TelemetryService, host) if facts["telemetry"] else None,
-            host=host,
+            host=remote_host(self._server, "cross into a sandbox. Run this plugin outside the sandbox"),
         )
         self._manager = PluginManager([self._plugin], self._context, task_group=self._server.group)
         await self._manager.initialize()
         self._made = made = self._manager.contributions
-        return {
-            "tools": [[to_wire(tool), is_async(tool.execute)] for tool in made.tools],
-            "commands": [[command.name, command.description] for command in made.commands],
-            "rules": [
-                [rule.id, None if callable(rule.content) else rule.content, rule.source, rule.when_tool_available]
-                for rule in made.rules
-            ],
-            "builders": [builder.name for builder in made.message_builders],
-            "providers": [[provider.name, provider.description] for provider in made.providers],
-            "events": freeze(made.automation_event_types),
-            "servers": freeze(made.mcp_servers),
-        }
+        return [
+            [kind.field, index, _without_code(item), isinstance(item, Tool) and is_async(item.execute)]
+            for kind in KINDS.values()
+            for index, item in enumerate(getattr(made, kind.field))
+        ]
 
     async def tool(self, emit: Emit, index: int, call_id: str, arguments: dict[str, Any]) -> Any:
         snapshot, workspace = arguments["snapshot"], self._context.workspace_info
@@ -127,23 +121,30 @@ class _Worker:
     async def command(self, emit: Emit, index: int, text: str) -> Any:
         return freeze(await call(self._made.commands[index].handler, text))
 
-    async def rule(self, emit: Emit, index: int) -> Any:
+    def hook(self, name: str, arguments: dict[str, Any]) -> Job:
+        impl = self._plugin.hookimpls[name]
+        positional = [arguments[name] for name in impl.shape.positional]
+        keywords = {name: arguments[name] for name in impl.shape.keywords}
+        job = _plan(impl, lambda answer: _wire_answer(impl, answer, arguments.get("request")), *positional, **keywords)
+        return Job(self._in_turn(job.work)) if impl.hook == "on_event" and not job.inline else job
+
+    def rule(self, index: int) -> Job:
         rule = self._made.rules[index]
         assert callable(rule.content)
-        return await _blamed(self._plugin.impl(f'rule "{rule.id}"', rule.content), read_rule_text)
+        return _plan(self._plugin.impl(f'rule "{rule.id}"', rule.content), read_rule_text)
 
-    async def builder(self, emit: Emit, index: int, arguments: dict[str, Any]) -> Any:
+    def builder(self, index: int, arguments: dict[str, Any]) -> Job:
         builder, given = self._made.message_builders[index], arguments["messages"]
         impl = self._plugin.impl(f'message builder "{builder.name}"', builder.build)
-        return encode_growth(given, await _blamed(impl, read_built, given))
+        return _plan(impl, lambda built: encode_growth(given, read_built(built)), given)
 
-    async def model(self, emit: Emit, provider: str, model_id: str, arguments: dict[str, Any]) -> None:
+    async def model(self, emit: Emit, index: int, model_id: str, arguments: dict[str, Any]) -> None:
         """Create the model if it is new; and if there is a request, stream the reply."""
-        if (provider, model_id) not in self._models:
-            create = next(each.create_model for each in self._made.providers if each.name == provider)
-            self._models[provider, model_id] = await make_model(provider, create, model_id)
+        if (index, model_id) not in self._models:
+            provider = self._made.providers[index]
+            self._models[index, model_id] = await make_model(provider.name, provider.create_model, model_id)
         if "request" in arguments:
-            async with open_stream(self._models[provider, model_id], arguments["request"]) as stream:
+            async with open_stream(self._models[index, model_id], arguments["request"]) as stream:
                 async for chunk in stream:
                     if type(chunk).__name__ not in CHUNKS:
                         raise ModelError(f"The model yielded a {type(chunk).__name__}, not one of {', '.join(CHUNKS)}.")
@@ -154,27 +155,6 @@ class _Worker:
             if hasattr(model, "aclose"):
                 await call(model.aclose)
         await self._manager.aclose()
-
-    def _plan_hook(self, impl: Impl, arguments: dict[str, Any]) -> Job:
-        positional = [arguments[name] for name in impl.shape.positional]
-        keywords = {name: arguments[name] for name in impl.shape.keywords}
-
-        def read(answer: object) -> Any:
-            return None if answer is None else _wire_answer(impl, answer, arguments.get("request"))
-
-        async def work(emit: Emit) -> Any:
-            return await _blamed(impl, read, *positional, **keywords)
-
-        if impl.hook == "on_event":
-            return Job(self._in_turn(work)) if impl.shape.is_async else Job(work, inline=True)
-        if impl.shape.is_async:
-            return Job(work)
-        # A plain hook may hand over to a coroutine, and only then does it need a task that can be cancelled.
-        try:
-            answer = impl.function(*positional, **keywords)
-        except FAILURES as error:
-            raise impl.blame(error) from None
-        return Job(lambda emit: _read_late(impl, read, answer), answer is None or not inspect.isawaitable(answer))
 
     def _in_turn(self, work: Callable[[Emit], Awaitable[Any]]) -> Callable[[Emit], Awaitable[Any]]:
         """The host sends events without waiting, so each waits here for the one before."""
@@ -192,24 +172,31 @@ class _Worker:
         return wait_then_work
 
 
-async def _blamed(impl: Impl, read: Callable[[Any], Any], /, *args: object, **keywords: object) -> Any:
-    """Call the plugin, and word a failure here, where its traceback is."""
+def _plan(impl: Impl, read: Callable[[Any], Any], /, *args: object, **keywords: object) -> Job:
+    """Call the plugin, and word a failure here, where its traceback is. Only a coroutine needs a task."""
     try:
         answer = impl.function(*args, **keywords)
     except FAILURES as error:
         raise impl.blame(error) from None
-    return await _read_late(impl, read, answer)
+    is_ready = answer is None or not inspect.isawaitable(answer)
+
+    async def work(emit: Emit) -> Any:
+        try:
+            return read(answer if is_ready else await answer)
+        except FAILURES as error:
+            raise impl.blame(error) from None
+
+    return Job(work, inline=is_ready)
 
 
-async def _read_late(impl: Impl, read: Callable[[Any], Any], answer: object) -> Any:
-    """Read an answer that may still have to be awaited."""
-    try:
-        return read(await answer if answer is not None and inspect.isawaitable(answer) else answer)
-    except FAILURES as error:
-        raise impl.blame(error) from None
+def _without_code(item: Any) -> Any:
+    fields = attrs.asdict(item, recurse=False)
+    return {name: None if callable(value) else value for name, value in fields.items()}
 
 
 def _wire_answer(impl: Impl, answer: object, request: Any) -> Any:
+    if answer is None:
+        return None
     cls = getattr(CHAINS[impl.hook], "answer_class", None)
     if cls is None:
         return True  # The host tells an observer off for answering at all.

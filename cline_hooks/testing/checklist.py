@@ -21,7 +21,7 @@ from ..loading.contracts import PROJECT_FILE
 from ..registry.api import capabilities_used
 from ..registry.context import PluginContext
 from ..registry.manager import PluginManager
-from ..registry.reports import PluginInfo, quietly
+from ..registry.reports import PluginInfo
 from ..registry.source import Source
 from ..tools.tool import Tool
 from .annotations import annotation_flaws
@@ -40,11 +40,6 @@ class Finding(NamedTuple):
 
 async def check_plugins(sources: Sequence[Source], context: PluginContext) -> list[Finding]:
     """Import each plugin, and run its setup as a dry run in an empty workspace: alone, then all together."""
-    with quietly(), tempfile.TemporaryDirectory() as workspace:
-        return await _check_all(sources, GateConfig(cwd=workspace, dry_run=True), context)
-
-
-async def _check_all(sources: Sequence[Source], config: GateConfig, context: PluginContext) -> list[Finding]:
     seconds: dict[str, float] = {}
 
     def monitor(plugin: str, step: str, spent: float) -> None:
@@ -52,9 +47,10 @@ async def _check_all(sources: Sequence[Source], config: GateConfig, context: Plu
 
     async def dry_start(*chosen: Source) -> Gate:
         seconds.clear()
-        async with open_dry_gate(attrs.evolve(config, extensions=chosen, monitor=monitor), context) as (gate, _):
-            findings.extend(_annotations(gate))
-            return gate
+        with tempfile.TemporaryDirectory() as workspace:
+            config = GateConfig(extensions=chosen, cwd=workspace, dry_run=True, monitor=monitor)
+            async with open_dry_gate(config, context) as (gate, _):
+                return gate
 
     findings: list[Finding] = []
     loaded: dict[Source, PluginInfo] = {}
@@ -69,6 +65,7 @@ async def _check_all(sources: Sequence[Source], config: GateConfig, context: Plu
         loaded[source] = info = gate.plugins[0]
         findings += [Finding(reading.manifest_at, "warning", warning.message) for warning in gate.warnings]
         findings += _review(info, reading, seconds.get("setup", 0))
+        findings += _annotations(gate)
         findings += await _try_empty_context(source, reading)
     if len(loaded) == len(sources):
         findings += _unclaimed(loaded)

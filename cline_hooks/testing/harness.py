@@ -18,9 +18,8 @@ from ..data.frozen import freeze
 from ..data.messages import Message
 from ..gate.commands import CommandResult
 from ..host.config import SessionConfig
-from ..host.core import ClineCore
-from ..host.session import Session
-from ..host.site import Site
+from ..host.session import Session, Sessions
+from ..host.site import open_site
 from ..loading.paths import sources_of
 from ..providers.scripted import Script
 from ..registry.context import PluginContext
@@ -35,14 +34,6 @@ from .trials import Stage, Trial, closed_script
 T = TypeVar("T")
 
 
-class _Host(ClineCore):
-    """A host whose plugins see a context of the test's choosing."""
-
-    def __init__(self, context: PluginContext) -> None:
-        super().__init__()
-        self._site = Site(context)
-
-
 def harness_settings(
     plugins: Iterable[Any],
     context: PluginContext | None = None,
@@ -52,7 +43,7 @@ def harness_settings(
     """What a harness's arguments come to. Its model is a `Stage`."""
     context = context or PluginContext()
     defaults: dict[str, Any] = {"request_tool_approval": lambda request: True, "dry_run": context.dry_run}
-    session = SessionConfig(model=Stage(), extensions=list(sources_of(plugins)), **defaults | settings)
+    session = SessionConfig(model=Stage([]), extensions=list(sources_of(plugins)), **defaults | settings)
     return session, context if config is None else attrs.evolve(context, config=config)
 
 
@@ -112,8 +103,9 @@ class AsyncHarness(_View):
 
     async def __aenter__(self) -> Self:
         async with contextlib.AsyncExitStack() as stack:
-            host = await stack.enter_async_context(_Host(self._context))
-            self.session = await host.start(self._config)
+            site = await stack.enter_async_context(open_site(self._context))
+            site.cleanup.push_async_callback((sessions := Sessions(site)).close)
+            self.session = await sessions.start(self._config)
             self._stack = stack.pop_all()
         return self
 
@@ -159,7 +151,7 @@ class AsyncHarness(_View):
         self._stage.play(turns)
         first_event = len(self.events)
         result = await self.session.run(prompt)
-        requests, events = tuple(self._stage.script.requests), tuple(self.events[first_event:])
+        requests, events = tuple(self._stage.requests), tuple(self.events[first_event:])
         started = (event for event in events if event.type == "tool-started" and not event.refused)
         return Trial(
             result, tuple(filter(None, (event.tool_call for event in started))), requests, events, self.plugins

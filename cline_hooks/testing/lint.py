@@ -10,8 +10,7 @@ import attrs
 
 import cline_hooks
 
-from ..data.errors import ConfigError
-from ..data.files import read_text
+from ..loading.outline import statements
 from ..loading.paths import entry_file
 from ..registry.api import CAPABILITY_OF
 from ..registry.source import Source
@@ -35,11 +34,7 @@ def read_source(source: Source) -> Reading:
     entry = entry_file(source.path)
     reading = Reading(f"{entry}:1")
     for file in dict.fromkeys([entry, *_relatives(source)]):
-        try:
-            tree = ast.parse(read_text(file))
-        except (SyntaxError, ConfigError):
-            continue  # Importing it says so better.
-        for node in _outside_main(tree):
+        for node in _outside_main(statements(file)):
             where = f"{file}:{getattr(node, 'lineno', 1)}"
             match node:
                 case ast.Name(id="manifest", ctx=ast.Store()) if file == entry:
@@ -66,9 +61,9 @@ def _relatives(source: Source) -> list[Path]:
     return sorted(top.rglob("*.py")) if top.is_dir() and not source.error else []
 
 
-def _outside_main(tree: ast.Module) -> Iterator[ast.AST]:
+def _outside_main(body: list[ast.stmt]) -> Iterator[ast.AST]:
     """A demo under `if __name__ == "__main__":` is a host, not a part of the plugin."""
-    for statement in tree.body:
+    for statement in body:
         if not (isinstance(statement, ast.If) and "__main__" in ast.unparse(statement.test)):
             yield from ast.walk(statement)
 

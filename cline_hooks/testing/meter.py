@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import anyio.lowlevel
 import attrs
 
+from .._util.log import harmless
 from ..data.errors import HookError
 from ..data.runs import Decision, Snapshot
 from ..hooks.chains import Wiring
 from ..hooks.codegen import Dispatch, compile_hook
 from ..hooks.impls import Impl
-from ..hooks.monitor import monitored, shield
+from ..hooks.monitor import monitored
 from ..hooks.specs import TOOL_HOOKS
 from ..registry.reports import logged_failures
 from .costs import STARTUP_STEPS, Cost
@@ -100,9 +101,7 @@ class Meter:
 
     def _monitored(self, impl: Impl) -> Impl:
         """`impl`, monitored as a session would do it."""
-        monitor = shield(self.monitor)
-        assert monitor is not None
-        return attrs.evolve(impl, function=monitored(impl, monitor))
+        return attrs.evolve(impl, function=monitored(impl, harmless(self.monitor, "The monitor")))
 
     async def _calibrate(self) -> None:
         """Find what monitoring adds to each call, beyond the time that it reports."""

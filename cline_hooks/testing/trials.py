@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
@@ -12,7 +12,7 @@ from ..data.events import Event
 from ..data.messages import ToolCall
 from ..data.runs import RunResult, RunStatus
 from ..data.wire import to_wire
-from ..providers.model import Chunk, ModelRequest
+from ..providers.model import ModelRequest
 from ..providers.scripted import Script, ScriptedModel, Turn, read_turns
 from ..registry.manifest import ANY_PROVIDER
 
@@ -48,18 +48,11 @@ def closed_script(script: Script) -> list[Turn]:
     return turns if turns and not turns[-1].tool_calls else [*turns, Turn(text=("Done.",))]
 
 
-class Stage:
-    """The model of a harness. It plays whichever script is current."""
+class Stage(ScriptedModel):
+    """The model of a harness, which plays one script after another."""
 
     provider_id = model_id = ANY_PROVIDER
 
-    def __init__(self) -> None:
-        self.play([])
-
     def play(self, turns: list[Turn]) -> None:
         """Start on another script."""
-        self.script = ScriptedModel(turns)
-
-    def stream(self, request: ModelRequest) -> AsyncIterator[Chunk]:
-        """Yield the next turn."""
-        return self.script.stream(request)
+        super().__init__(turns)

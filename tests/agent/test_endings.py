@@ -139,7 +139,7 @@ async def test_a_cancellation_during_after_run_lets_it_finish(cancel):
 
 @every_cancellation
 async def test_a_stuck_after_run_cannot_hold_up_a_cancellation(cancel, monkeypatch, caplog):
-    monkeypatch.setattr("cline_hooks.gate.ending.GRACE_SECONDS", 0.01)
+    monkeypatch.setattr("cline_hooks.gate.run.GRACE_SECONDS", 0.01)
     stuck, seen = Stuck(), []
     async with open_session(stuck, extensions=[slow_reporter(seen, 3)]) as session:
         await cancel(functools.partial(session.run, "go"), stuck.ready)

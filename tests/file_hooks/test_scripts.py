@@ -17,7 +17,7 @@ from cline_hooks import (
     UntrustedWorkspaceError,
     hookimpl,
 )
-from cline_hooks.file_hooks import background, events
+from cline_hooks.file_hooks import events
 from cline_hooks.loading.trust import fingerprint, grant_trust
 from tests.support import both_loops, calls, plugin, tool, write
 
@@ -290,7 +290,7 @@ async def test_a_symlink_in_the_users_folder_runs(project, cline_dir):
 @pytest.mark.parametrize("event", ["TaskStart", "UserPromptSubmit", "TaskComplete"])
 async def test_a_slow_script_holds_up_neither_the_run_nor_the_close(project, monkeypatch, caplog, event):
     monkeypatch.setattr(events, "START_SECONDS", 0.05)
-    monkeypatch.setattr(background, "CLOSING_SECONDS", 0.05)
+    monkeypatch.setattr(events, "CLOSING_SECONDS", 0.05)
     project.script(event, LINGERING_CHILD + "wait")
     async with project.session() as session:
         assert (await session.run("go")).status == "completed"

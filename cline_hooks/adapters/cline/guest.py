@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import anyio
-from anyio.abc import TaskStatus
 
 from ...data.errors import HookError, PluginError, RunStopped
 from ...data.frozen import freeze
@@ -20,9 +19,10 @@ from ...gate.judge import Ticket, misfit
 from ...gate.run import GateRun
 from ...host.config import GateConfig
 from ...host.gates import build_gate
-from ...host.loader import Loader, open_loader
+from ...host.loader import Loader
+from ...host.site import Site
 from ...registry.context import ClientInfo, PluginContext, SessionInfo, WorkspaceInfo
-from ...sandbox.bridge import HostBridge
+from ...sandbox.bridge import remote_host
 from ...sandbox.server import Emit, Job, Server, die_with_host
 from ...tools.execution import run_tool
 from ...tools.tool import Tool, ToolContext, ToolResult, failure
@@ -74,17 +74,11 @@ class _Guest:
             session=SessionInfo(session_id),
             client=read_known(ClientInfo, client) if client else None,
             workspace_info=read_known(WorkspaceInfo, workspace),
-            host=HostBridge(self._server, "work inside Cline. Run this plugin with cline-hooks"),
+            host=remote_host(self._server, "work inside Cline. Run this plugin with cline-hooks"),
         )
         # Cline does the asking, once it is told which calls need that.
         config = GateConfig(extensions=paths, request_tool_approval=lambda request: True)
-
-        async def hold(task_status: TaskStatus[Loader]) -> None:
-            async with open_loader(config, context) as loader:
-                task_status.started(loader)
-                await anyio.sleep_forever()
-
-        self._loader = await self._server.group.start(hold)
+        self._loader = Loader(config, Site(context, self._server.group))
         self._gate = await build_gate(self._loader, await self._loader.load())
 
     async def close(self, emit: Emit) -> None:

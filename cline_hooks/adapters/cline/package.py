@@ -14,6 +14,7 @@ from typing import Any
 
 from ..._util.files import staged_folder
 from ...data.errors import ConfigError, PluginError
+from ...loading.outline import statements
 from ...loading.paths import real_path
 from ...registry.source import Source
 from .description import describe_plugins
@@ -77,11 +78,7 @@ def _copy(source: Source, folder: Path) -> Source:
 
 
 def _relative_imports(module: Path, level: int) -> Iterator[str]:
-    try:
-        tree = ast.parse(module.read_bytes())
-    except (SyntaxError, ValueError):
-        return  # If the plugin needs this file, trying out the copy will say so.
-    for node in ast.walk(tree):
+    for node in ast.walk(ast.Module(statements(module), [])):
         if isinstance(node, ast.ImportFrom) and node.level == level:
             yield from [node.module.partition(".")[0]] if node.module else (alias.name for alias in node.names)
 

@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
-import importlib
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 
 import anyio
 from anyio.abc import TaskGroup
 
-from ...data.errors import ConfigError
+from ...data.errors import ConfigError, import_extra
 from ...registry.reports import PluginInfo, PluginWarning, warn
 from ...tools.tool import Tool
 from .settings import read_settings
 
 
 async def connect_servers(
-    plugins: Sequence[PluginInfo], group: TaskGroup, cleanup: AsyncExitStack, *, taken: Collection[str], seconds: float
-) -> tuple[list[Tool], list[PluginWarning]]:
-    """Connect every server at once, and return their tools, with a warning for each server or tool that is left out.
+    plugins: Sequence[PluginInfo], tools: dict[str, Tool], group: TaskGroup, cleanup: AsyncExitStack, seconds: float
+) -> list[PluginWarning]:
+    """Connect every server at once, and add their tools. Returns a warning for each server or tool that is left out.
 
-    The connections run in `group` until `cleanup` closes. They have `seconds` to list their tools, whose names must
-    not be among those already `taken`.
+    The connections run in `group` until `cleanup` closes. They have `seconds` to list their tools.
     """
-    _require_sdk()
+    import_extra("mcp.client.client", "mcp", '"mcp>=2"')  # Version 1 of the SDK has no such module.
     from .connection import Connection, close_all
     from .tools import as_tool
 
-    tools: dict[str, Tool] = {}
     warnings: list[PluginWarning] = []
     owners: dict[Connection, PluginInfo] = {}
 
@@ -54,20 +51,10 @@ async def connect_servers(
         for listed in connection.listing:
             try:
                 tool = as_tool(connection, listed)
-                if tool.name in taken or tool.name in tools:
+                if tool.name in tools:
                     raise ConfigError(f'the name "{tool.name}" is taken. Rename the server, or the other tool.')
                 tools[tool.name] = tool
             except ConfigError as error:
                 problem = f'a tool of MCP server "{connection.name}" was left out: {connection.mask(str(error))}'
                 report("mcp_tool_skipped", plugin, problem)
-    return list(tools.values()), warnings
-
-
-def _require_sdk() -> None:
-    try:
-        importlib.import_module("mcp.client.client")  # Version 1 of the SDK has no such module.
-    except ImportError as error:
-        raise ConfigError(
-            f"A plugin registered an MCP server, which needs version 2 of the mcp package ({error}). "
-            'Install cline-hooks with its "mcp" extra, or run `pip install --upgrade mcp`.'
-        ) from error
+    return warnings

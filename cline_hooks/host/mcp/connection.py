@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
+import math
+import os
 import re
-from collections.abc import Collection
+from collections.abc import AsyncIterator, Collection
 
 import anyio
+import httpx2
 import mcp
 from anyio.abc import TaskGroup
+from mcp.client import Transport
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
 
-from ..._util.processes import Tail
+from ..._util.processes import Tail, pump
 from ...data.errors import ClineHooksError, describe
 from ...data.frozen import Json
 from ...tools.tool import ToolContext
 from .settings import Local, Remote
-from .transports import open_transport
 
 MAX_PAGES = 100
 """How many pages a tool list may have."""
@@ -72,7 +78,7 @@ class Connection:
     async def _hold(self) -> None:
         try:
             with self._scope:
-                async with open_transport(self._settings, self._stderr) as transport, mcp.Client(transport) as client:
+                async with _open_transport(self._settings, self._stderr) as transport, mcp.Client(transport) as client:
                     self.listing, self._client = await _list_tools(client), client
                     self.settled.set()
                     await anyio.sleep_forever()
@@ -104,3 +110,26 @@ async def _list_tools(client: mcp.Client) -> list[mcp.types.Tool]:
         if not (cursor := page.next_cursor):
             return tools
     raise ClineHooksError(f"its tool list did not end after {MAX_PAGES} pages")
+
+
+@contextlib.asynccontextmanager
+async def _open_transport(settings: Local | Remote, stderr: Tail) -> AsyncIterator[Transport]:
+    """A transport for `mcp.Client`. The end of a child's standard error collects in `stderr`.
+
+    HTTP has no timeouts here: connecting and each call have their own deadlines, and a quiet stream is no fault.
+    """
+    match settings:
+        case Local(command, args, cwd, env):
+            parameters = mcp.StdioServerParameters(command=command, args=args, cwd=cwd, env=env)
+            # A pipe, since what a server prints may hold its secrets, which must reach no terminal or file.
+            reading, writing = os.pipe()
+            with os.fdopen(reading, "rb"), os.fdopen(writing, "w") as errlog:
+                async with anyio.create_task_group() as group:
+                    group.start_soon(pump, reading, stderr.write)
+                    yield mcp.stdio_client(parameters, errlog)
+                    group.cancel_scope.cancel()
+        case Remote(url, headers, sse=True):
+            yield sse_client(url, headers, timeout=math.inf, sse_read_timeout=math.inf)
+        case Remote(url, headers):
+            async with httpx2.AsyncClient(headers=headers, timeout=None) as http:
+                yield streamable_http_client(url, http_client=http, keep_open_on_network_error=True)
