@@ -21,7 +21,8 @@ test-cline: .venv/.installed
 	fi
 	@isolated() { unshare -rn sh -c 'ip link set lo up && exec "$$@"' sh "$$@"; }; \
 	isolated true 2>/dev/null || isolated() { echo "No network namespace here: running without one."; "$$@"; }; \
-	isolated env EXPORT_TEST_CLINE="$(abspath $(CLINE_CORE))" $(BIN)/pytest -q -rs tests/adapters/test_export_cline.py
+	isolated env EXPORT_TEST_CLINE="$(abspath $(CLINE_CORE))" $(BIN)/pytest -q -rs \
+		tests/adapters/test_export_cline.py tests/gate/test_hosts.py -k 'real_cline or inside_cline'
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

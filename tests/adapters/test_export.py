@@ -192,3 +192,9 @@ def test_what_cannot_work_in_cline_is_refused_by_name(tmp_path, manifest, regist
     result = export(path, out=tmp_path / "out")
     assert result.exit_code == 2 and 'Plugin "odd"' in result.output and named in result.output
     assert not (tmp_path / "out").exists()
+
+
+def test_a_bundled_plugin_goes_by_name_and_so_follows_the_installed_version(drive, tmp_path):
+    [answer] = drive(("afterTool", tool_result("ghp_" + "a1B2" * 9)), plugins=["redact-secrets", EVERYTHING])["answers"]
+    assert answer["result"]["output"] == "[redacted]"
+    assert [path.name for path in tmp_path.rglob("*.py")] == [EVERYTHING.name]

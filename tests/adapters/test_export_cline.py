@@ -2,17 +2,13 @@
 
 import json
 import os
-import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 
-from tests.providers.formats import ChatCompletions
-from tests.providers.server import Server
 from tests.support import write
 
-from .test_export import EVERYTHING, HERE, export, plugin_file
+from .real_cline import installed_cline, run_real_cline
+from .test_export import EVERYTHING, export, plugin_file
 
 OBSERVER = """
 @hookimpl
@@ -22,23 +18,10 @@ def on_event(event):
 """
 
 
-@pytest.fixture
-def installed():
-    """The folder in which npm installed Cline."""
-    if not (prefix := os.environ.get("EXPORT_TEST_CLINE")):
-        pytest.skip("the real Cline runs only under `make test-cline`")
-    version = shutil.which("node") and subprocess.check_output(["node", "-p", "process.versions.node"], text=True)
-    if not version or int(version.partition(".")[0]) < 22:
-        pytest.skip("Cline needs Node 22 or later on the PATH")
-    if not Path(prefix, "node_modules", "@cline", "core").is_dir():
-        pytest.skip(f"@cline/core is not installed in {prefix}")
-    return prefix
-
-
-def test_python_plugins_run_inside_cline(installed, tmp_path, cline_dir):
+def test_python_plugins_run_inside_cline(tmp_path):
+    prefix = installed_cline()
     workspace = tmp_path / "workspace"
     write(workspace / "password.txt", "hunter2")
-    write(cline_dir / "data/settings/global-settings.json", '{"telemetryOptOut": true, "autoUpdateEnabled": false}')
     observer = plugin_file(tmp_path / "observer.py", OBSERVER)
     assert export(EVERYTHING, observer, out=workspace / ".cline/plugins/ours").exit_code == 0
     calls = {
@@ -50,24 +33,11 @@ def test_python_plugins_run_inside_cline(installed, tmp_path, cline_dir):
         "restarted": ("run_commands", {"command": "touch", "args": ["allowed"]}),
     }
 
-    with Server(ChatCompletions).running() as server:
-        for call_id, (name, input) in calls.items():
-            server.add_reply(calls=[(call_id, name, [json.dumps(input)])], finish="tools")
-        server.add_reply(["Done."])
-        env = {"PATH": os.environ["PATH"], "HOME": cline_dir.parent, "CLINE_DIR": cline_dir}
-        command = ["node", HERE / "export_real_cline.mjs", installed, server.url]
-        done = subprocess.run(
-            command,
-            cwd=workspace,
-            env=env | {"CLINE_TELEMETRY_DISABLED": "1"},
-            capture_output=True,
-            text=True,
-            timeout=90,
-        )
+    turns = [{"toolCalls": [{"id": id, "name": name, "input": input}]} for id, (name, input) in calls.items()]
 
-    assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout.splitlines()[-1]) == {"text": "Done."}
-    request = server.requests[-1].body
+    printed, (*_, request) = run_real_cline(prefix, workspace, [*turns, {"text": "Done."}])
+
+    assert printed == {"text": "Done."}
     results = {
         message["tool_call_id"]: message["content"] for message in request["messages"] if message["role"] == "tool"
     }

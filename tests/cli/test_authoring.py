@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from cline_hooks.loading.paths import bundled
 from tests.cli.shell import cli
 from tests.support import write
 
@@ -98,3 +99,36 @@ def test_the_contract_and_the_manifest_must_agree(declared, finding):
     done = cli("plugin", "check", "p")
     assert done.returncode == 1
     assert findings(done)[0].startswith(finding)
+
+
+def test_annotations_are_compared_with_the_spec():
+    write(
+        Path("p.py"),
+        """
+        from __future__ import annotations
+        from collections.abc import Generator, Mapping
+        from typing import Any
+        from cline_hooks import *
+        name, manifest = "p", Manifest(["hooks"])
+        @hookimpl
+        def before_tool(tool: str, input: Mapping[str, Any], tool_call: ToolCall | None) -> Skip | dict | None: ...
+        @hookimpl
+        def after_tool(result: RunResult, duration_ms: float, input: Missing) -> Skip | None: ...
+        @hookimpl
+        async def after_model(finish_reason: str, assistant_message: Any) -> Stop | AfterModelResult: ...
+        @hookimpl(wrapper=True)
+        def before_run(snapshot: object) -> Generator[None, Any, None]: yield
+        @hookimpl
+        def on_event(event: Event) -> bool: ...
+        """,
+    )
+    assert [line.partition(". ")[0] for line in findings(cli("plugin", "check", "p.py"))] == [
+        'p.py:6: warning: before_tool gets a Tool as "tool", not str',
+        'p.py:8: warning: after_tool gets a ToolResult as "result", not RunResult',
+        "p.py:8: warning: after_tool cannot answer Skip",
+        "p.py:14: warning: on_event cannot answer bool",
+    ]
+
+
+def test_the_bundled_plugins_pass_the_checklist():
+    assert cli("plugin", "check", "--strict", *bundled()).stdout == "Plugins: 10. Errors: 0. Warnings: 0.\n"

@@ -183,3 +183,12 @@ async def test_a_provider_that_cannot_serve_stops_the_start(create_model, settin
     with pytest.raises(ConfigError, match=problem):
         async with open_session("mine:x", extensions=[provider(create_model)], **settings):
             pass
+
+
+@pytest.mark.parametrize(("parents", "own"), [(True, False), (False, True), (False, None)])
+async def test_a_sub_agent_has_no_tools_if_it_or_its_parent_is_denied_them(keeper, contexts, parents, own):
+    ran, model = [], ScriptedModel([ECHO, DONE])
+    async with open_session([], tools=[recording(ran)], extensions=[keeper], enable_tools=parents):
+        helper = await contexts[0].start_session(model=model, **({} if own is None else {"enable_tools": own}))
+        result = await helper.run("go")
+    assert (ran, model.requests[0].tools, errors(result)) == ([], (), ['Tool "echo" is disabled by policy.'])

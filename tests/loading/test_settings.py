@@ -147,10 +147,10 @@ async def test_a_misspelt_name_gets_a_suggestion(settings):
     [
         ("[a]\nEnabled = false", 'Did you mean "enabled"'),
         ("[a]\nenabled = 'false'", "without quotes"),
-        ("[a]\nenabled = False", "lower case"),
+        ("[a]\nenabled = False", "\n  enabled = False\n.*lower case"),
         ("[a]\ngrants = 'KEY_A'", "must list"),
         ("[a]\nenabled =\xa0false", r"U\+00A0"),
-        ("```toml\n[a]\n```", "Markdown fence"),
+        ("```toml\n[a]\n```", "\n  ```toml\n.*Markdown fence"),
         ("enabled = false", "outside any plugin"),
         ("[a-b]\n[A_B]", r"\[a-b\] and \[A_B\]"),
     ],
