@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -33,3 +34,9 @@ def source_of(thing: object) -> str | None:
     if code := getattr(inspect.unwrap(thing) if callable(thing) else thing, "__code__", None):
         return f"{code.co_filename}:{code.co_firstlineno}"
     return getattr(thing, "__file__", None)
+
+
+def file_of(thing: object) -> str | None:
+    """The file of a module, or of an object's class. One from the standard library says nothing of the object."""
+    module = thing if inspect.ismodule(thing) else sys.modules.get(type(thing).__module__)
+    return None if module is not thing and type(thing).__module__ in sys.stdlib_module_names else source_of(module)

@@ -11,6 +11,8 @@ from anyio.abc import TaskGroup
 
 from .log import log
 
+Step = tuple[Callable[[], Awaitable[object]], float, str]
+
 GRACE_SECONDS = 5
 """How long clean-up may take while everything around it is being cancelled."""
 
@@ -26,7 +28,7 @@ async def open_task_group(stack: AsyncExitStack) -> TaskGroup:
     return group
 
 
-async def see_through(*steps: tuple[Callable[[], Awaitable[object]], float, str], hurried: bool = False) -> None:
+async def see_through(*steps: Step, hurried: bool = False) -> None:
     """Take each `(step, seconds, warning)` to its end, and only then let a cancellation through.
 
     Once the caller is cancelled or `hurried`, a step has its seconds, after which it is cut off with its warning.

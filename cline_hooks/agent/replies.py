@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import anyio.lowlevel
-import attrs
 
 from ..data.errors import ModelError
 from ..data.events import Event
 from ..data.messages import FinishReason, Part, ReasoningPart, TextPart, ToolCall, ToolResultPart
-from ..data.runs import Usage, new_id
+from ..data.runs import Usage
 from ..gate.run import GateRun
 from ..providers.model import Finish, Model, ModelRequest, ReasoningDelta, TextDelta, open_stream
 from ..tools.tool import ToolResult
@@ -23,7 +22,6 @@ class Draft:
         """For the calls that the model's side has answered itself, by id."""
         self.text: list[str] = []
         self.reasoning: list[str] = []
-        self._call_ids: set[str] = set()
 
     def close_part(self, signature: str | None = None) -> None:
         """Make a part of the deltas so far."""
@@ -33,15 +31,6 @@ class Draft:
             self.parts.append(TextPart(text))
         self.text.clear()
         self.reasoning.clear()
-
-    def add_call(self, call: ToolCall) -> None:
-        """Add a call, with an id of its own."""
-        self.close_part()
-        if not call.tool_call_id or call.tool_call_id in self._call_ids:
-            # Some servers leave ids out or repeat them, and a result must name exactly one call.
-            call = attrs.evolve(call, tool_call_id=new_id("call"))
-        self._call_ids.add(call.tool_call_id)
-        self.parts.append(call)
 
 
 async def stream_reply(run: GateRun, model: Model, request: ModelRequest) -> tuple[Draft, FinishReason]:
@@ -59,7 +48,8 @@ async def stream_reply(run: GateRun, model: Model, request: ModelRequest) -> tup
                     draft.text.append(chunk.text)
                     await run.emit(Event("assistant-text-delta", run.snapshot, chunk.text))
             elif isinstance(chunk, ToolCall):
-                draft.add_call(chunk)
+                draft.close_part()
+                draft.parts.append(chunk)
             elif isinstance(chunk, Finish):
                 reason = chunk.reason
             elif isinstance(chunk, ReasoningDelta):

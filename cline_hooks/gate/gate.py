@@ -56,21 +56,16 @@ class Gate:
 
     def run(self, prompt: str | Message, history: Iterable[Message] = ()) -> GateRun:
         """`async with gate.run(prompt) as run:` fires `before_run`, and `after_run` however the block is left."""
-        self._check_open()
         if not (isinstance(prompt, str) or (isinstance(prompt, Message) and prompt.role == "user")):
             raise ConfigError('A prompt must be a string, or a Message with the role "user".')
         return GateRun(self._state, Record(self._state, history), prompt)
 
     def mirror(self, snapshot: Snapshot) -> GateRun:
         """A run of an agent that makes its own snapshots and events. Set `run.snapshot` before each step."""
-        self._check_open()
         return GateRun(self._state, Mirror(self._state, snapshot), None)
 
     async def run_command(self, name: str, text: str = "") -> CommandResult:
         """Call a slash command with the `text` after its name. Running a `submit_prompt` is up to you."""
-        self._check_open()
-        return await run_command(self.commands, self.plugins, name, text)
-
-    def _check_open(self) -> None:
         if self.manager.phase != "active":
-            raise ClineHooksError("This gate is closed, and so are its plugins. Use it inside its `async with` block.")
+            raise ClineHooksError("This session or gate is closed, and so are its plugins. Open another.")
+        return await run_command(self.commands, self.plugins, name, text)

@@ -23,7 +23,7 @@ _NO_POLICY = ToolPolicy()
 
 @attrs.define(eq=False)
 class Ticket:
-    """One call on its way through the gate. Unless it has a `refusal`, the tool may run with `call.input`.
+    """One call on its way through the gate. Unless it has a `result` already, the tool may run with `call.input`.
 
     `tool` is `None` if the call is unfit for hooks to see: its tool is unknown, or its input fails the schema.
     `approved` says that the approver said yes, and `waived` that a plugin spared it the question.
@@ -31,12 +31,17 @@ class Ticket:
 
     tool: Tool | None
     call: ToolCall
-    refusal: ToolResult | None = None
+    result: ToolResult | None = None
     approved: bool = False
     waived: bool = False
     _answer: BeforeToolResult | None = attrs.field(default=None, init=False, repr=False)
     _activity: int = attrs.field(default=0, init=False, repr=False)
     _started: tuple[datetime, float] | None = attrs.field(default=None, init=False, repr=False)
+
+    @property
+    def refused(self) -> bool:
+        """Whether its `result` is a refusal, rather than a dry run's."""
+        return self.result is not None and self.result.is_error
 
 
 def misfit(tool: Tool, call: ToolCall) -> ToolResult | None:
@@ -74,7 +79,7 @@ class Judge:
 
     async def confirm(self, ticket: Ticket) -> None:
         """If any tool has been at work since the guards judged this call, they judge it again."""
-        if ticket.tool is not None and ticket.refusal is None and ticket._activity != self._state.activity:
+        if ticket.tool is not None and not ticket.refused and ticket._activity != self._state.activity:
             answer = await self._hooks.recheck_tool(self._record.snapshot, ticket.tool, ticket.call, ticket._answer)
             if answer is not None:
                 # The call has passed the host's policy already; only a guard's new demand can need an approval now.
@@ -94,7 +99,7 @@ class Judge:
             self._record.note(answer, ticket.call)
             problem, policy = _apply(ticket, tool, answer), answer.policy or policy
         if problem := problem or self._forbidden(tool, policy):
-            ticket.refusal = failure(problem)
+            ticket.result = failure(problem)
         elif policy.auto_approve:
             ticket.waived = True
         elif not (ticket.approved or (auto_approve and policy.auto_approve is None)):
@@ -110,7 +115,7 @@ class Judge:
     async def _ask(self, ticket: Ticket, tool: Tool) -> None:
         state, call = self._state, ticket.call
         if state.approve is None:
-            ticket.refusal = failure(f'Tool "{tool.name}" needs approval, and there is nobody to ask.')
+            ticket.result = failure(f'Tool "{tool.name}" needs approval, and there is nobody to ask.')
             return
         # Nobody is asked about a run that has been stopped or aborted meanwhile.
         await anyio.lowlevel.checkpoint_if_cancelled()
@@ -119,7 +124,7 @@ class Judge:
         # Not merely truthy: "no" must never count as a yes.
         ticket.approved = await call_user(state.approve, request) is True
         if not ticket.approved:
-            ticket.refusal = failure(f'The call of "{tool.name}" was not approved.')
+            ticket.result = failure(f'The call of "{tool.name}" was not approved.')
 
 
 def _apply(ticket: Ticket, tool: Tool, answer: BeforeToolResult) -> str | None:

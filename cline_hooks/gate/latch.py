@@ -13,7 +13,9 @@ class Latch:
     """
 
     cause: RunStopped | HookError | None = None
-    closed: str | None = "This run has not started. Write `async with gate.run(prompt) as run:`."
+    _foreseen: RunStopped | HookError | None = None
+    closed: str | None = None
+    """Why no step can be taken, if that is so for another reason."""
 
     def check(self) -> None:
         """Raise unless the run may go on."""
@@ -22,12 +24,17 @@ class Latch:
         if self.closed is not None:
             raise ClineHooksError(self.closed)
 
+    def foresee(self, cause: RunStopped | HookError) -> None:
+        """Close on what a step is about to raise, in case it is slow to, or is cancelled first."""
+        if self.cause is None:
+            self.cause = self._foreseen = cause
+
     __enter__ = check
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if error is None:
             self.check()  # A sibling may have stopped the run while this step waited.
-        elif self.cause is None and isinstance(error, RunStopped | HookError):
+        elif self.cause is self._foreseen and isinstance(error, RunStopped | HookError):
             self.cause = error
 
 

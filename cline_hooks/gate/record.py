@@ -35,9 +35,9 @@ class Record:
         """What to tell the model of a call, by id, if the run ends before it has a result."""
         self.completion: ToolResult | None = None
         """The first successful result of a tool that completes the run."""
-        self.is_done = False
         self._status: RunStatus | Literal["running"] = "running"
         self._iteration = 0
+        self._is_answered = False
         self._output_text = ""
         self._serial = itertools.count(1)
         self._calls: dict[str, ToolCall] = {}
@@ -45,6 +45,11 @@ class Record:
         self._contexts: list[str] = []
         self._untaken: list[Message] = []
         self.refresh()
+
+    @property
+    def is_done(self) -> bool:
+        """Whether no call waits, and the last reply had none or a tool has completed the run."""
+        return not self._calls and (self.completion is not None or self._is_answered)
 
     def refresh(self) -> None:
         """Take a new snapshot. That is done when the state changes, never for an event."""
@@ -73,9 +78,9 @@ class Record:
         if self._calls:
             await self._end_turn()
         if is_hosts and messages is not None:
-            self.messages = (*messages, *(note for note in self._untaken if all(note is not m for m in messages)))
+            self.messages = (*messages, *(note for note in self._untaken if note not in messages))
         self._iteration += 1
-        self._untaken, self.completion, self.is_done = [], None, False
+        self._untaken, self.completion, self._is_answered = [], None, False
         self.refresh()
         await self.emit(Event("turn-started", self.snapshot))
         if self._state.steering:
@@ -83,9 +88,7 @@ class Record:
 
     async def take_notes(self) -> list[Message]:
         """The messages from plugins that the host has not yet been given."""
-        if self._calls:
-            await self._end_turn()
-        await self._add(steered := self._steered())
+        await self._add(steered := [] if self._calls else self._steered())
         notes, self._untaken = [*self._untaken, *steered], []
         return notes
 
@@ -93,7 +96,7 @@ class Record:
         """Add a reply. One with no calls ends the turn."""
         self._output_text = reply.text
         self._calls = calls = {call.tool_call_id: call for call in reply.tool_calls}
-        self.is_done = not calls
+        self._is_answered = not calls
         await self._add((reply,))
         await self.emit(Event("assistant-message", self.snapshot, message=reply, finish_reason=reason))
         if reason in ("max-tokens", "content-filter"):
@@ -119,8 +122,11 @@ class Record:
         self._status = outcome.status
         self.messages += tuple(closing)
         self.refresh()
-        facts = {"output_text": self._output_text, "messages": self.messages, "decisions": self.decisions}
-        return attrs.evolve(outcome, iterations=self._iteration, usage=self.usage, **facts), closing  # type: ignore[arg-type]
+        text = (
+            as_text(self.completion.output) if self.completion and outcome.status == "completed" else self._output_text
+        )
+        whole = RunResult(outcome.status, self._iteration, text, self.messages, self.usage, decisions=self.decisions)
+        return attrs.evolve(whole, error=outcome.error, reason=outcome.reason, stopped_by=outcome.stopped_by), closing
 
     async def announce(self, messages: Sequence[Message]) -> None:
         """Emit an event for each of these new messages."""
@@ -136,8 +142,6 @@ class Record:
     async def _end_turn(self) -> None:
         await self._add(self._settle())
         await self.emit(Event("turn-finished", self.snapshot))
-        if self.completion is not None:
-            self._output_text, self.is_done = as_text(self.completion.output), True
 
     def _settle(self, why: str = "") -> list[Message]:
         """One result for each call of the last reply, then the context that has waited for them."""
@@ -165,7 +169,7 @@ class Mirror(Record):
     """For an agent that makes its own snapshots, events, results and context blocks. The host sets `snapshot`."""
 
     def __init__(self, state: GateState, snapshot: Snapshot) -> None:
-        super().__init__(state, ())
+        super().__init__(state, snapshot.messages)
         self.snapshot, self.emit = snapshot, _say_nothing
 
     def refresh(self) -> None:

@@ -11,22 +11,23 @@ from typing import Any, Self
 import anyio.lowlevel
 import attrs
 
-from .._util.tasks import GRACE_SECONDS, see_through
-from ..data.errors import ClineHooksError, ConfigError, RunStopped
+from .._util.tasks import GRACE_SECONDS, Step, see_through
+from ..data.errors import ClineHooksError, ConfigError, HookError, RunStopped
 from ..data.events import Event
 from ..data.frozen import EMPTY, Json, freeze
 from ..data.messages import FinishReason, Message, Part, ToolCall
-from ..data.runs import RunResult, Snapshot, Usage
+from ..data.runs import Decision, RunResult, Snapshot, Usage, new_id
 from ..providers.model import ModelRequest
 from ..registry.mailbox import LoopThread, Mailbox
 from ..tools.execution import run_tool
 from ..tools.tool import Tool, ToolContext, ToolResult
 from .judge import Judge, Ticket
 from .latch import Latch, raise_if_stopped
-from .record import Mirror, Record
+from .record import Record
 from .state import GateState
 
 _NOT_RUN = ToolResult("(dry run: the tool was not executed)")
+_NOT_STARTED = "This run has not started. Write `async with gate.run(prompt) as run:`."
 # Events have time of their own, so that a stuck listener cannot use up `after_run`'s, nor the other way round.
 _EVENT_SECONDS = 1
 _CUT_OFF = "{} was cut off, as the run was aborted. Later plugins were not called."
@@ -51,8 +52,9 @@ class GateRun:
         self._judged: dict[str, tuple[Tool | None, ToolCall, Ticket]] = {}
         self._rules: dict[tuple[str, ...], str] = {}
         self._result: RunResult | None = None
-        if isinstance(record, Mirror):
-            self._latch.closed = None  # Its agent may have started it before this gate was there.
+        self._is_started = False
+        if prompt is not None:  # A mirrored run may have started before this gate was there.
+            self._latch.closed = _NOT_STARTED
 
     @property
     def snapshot(self) -> Snapshot:
@@ -70,8 +72,8 @@ class GateRun:
 
     @property
     def is_done(self) -> bool:
-        """Whether the last reply had no calls, or a tool with `completes_run` has succeeded."""
-        return self._record.is_done
+        """Whether the last reply had no calls, a tool with `completes_run` has succeeded, or the run was stopped."""
+        return self._record.is_done or self._latch.cause is not None
 
     @property
     def result(self) -> RunResult:
@@ -90,16 +92,16 @@ class GateRun:
     async def start(self) -> None:
         """Fire `before_run`, as entering the block does. If that raises, the run has finished too."""
         record, prompt = self._record, self._prompt
-        if self._result is not None or record.run_id in self._state.records:
-            raise ClineHooksError("This run has started already. Get another from gate.run(prompt).")
-        self._latch.closed = None
+        if self._is_started or self._state.manager.phase != "active":
+            raise ClineHooksError("This run has started already, or its gate is closed. Get another from gate.run.")
+        self._is_started, self._latch.closed = True, None
         try:
             with self._latch:
                 opening = (
                     [] if prompt is None else [record.stamp("user", prompt) if isinstance(prompt, str) else prompt]
                 )
                 if opening:
-                    self._state.records[record.run_id] = record
+                    self._state.runs[record.run_id] = self
                 shown = attrs.evolve(record.snapshot, messages=(*record.snapshot.messages, *opening))
                 if (answer := await self._hooks.before_run(shown)) is not None:
                     raise_if_stopped(answer)
@@ -111,22 +113,23 @@ class GateRun:
 
     async def finish(self, ending: BaseException | RunResult | None = None) -> None:
         """Fire `after_run` unless it has fired, as leaving the block does. `ending` is what ended the run."""
-        if self._result is not None:
+        if self._result is not None or self._latch.closed is _NOT_STARTED:
             return
         self._latch.closed = "This run has ended. Get another from gate.run(prompt)."
         record = self._record
         result, closing = record.close(self._outcome(self._latch.cause or ending))
         self._result = result
         last = Event("run-failed" if result.status == "failed" else "run-finished", record.snapshot, result=result)
+        steps: list[Step] = [
+            (partial(record.announce, closing), _EVENT_SECONDS, _CUT_OFF.format("on_event")),
+            (partial(self._hooks.after_run, record.snapshot, result), GRACE_SECONDS, _CUT_OFF.format("after_run")),
+            (partial(record.emit, last), _EVENT_SECONDS, _CUT_OFF.format("on_event")),
+        ]
+        is_cancelled = isinstance(ending, BaseException) and not isinstance(ending, Exception)
         try:
-            await see_through(
-                *[(partial(record.announce, closing), _EVENT_SECONDS, _CUT_OFF.format("on_event"))] * bool(closing),
-                (partial(self._hooks.after_run, record.snapshot, result), GRACE_SECONDS, _CUT_OFF.format("after_run")),
-                (partial(record.emit, last), _EVENT_SECONDS, _CUT_OFF.format("on_event")),
-                hurried=self.abort_reason is not None or not isinstance(ending, Exception | RunResult | None),
-            )
+            await see_through(*(steps if closing else steps[1:]), hurried=is_cancelled or bool(self.abort_reason))
         finally:
-            self._state.records.pop(record.run_id, None)
+            self._state.runs.pop(record.run_id, None)
 
     async def request(
         self,
@@ -166,7 +169,9 @@ class GateRun:
     async def reply(self, reply: Message | str | Sequence[Part], finish_reason: FinishReason | None = None) -> Message:
         """Pass the model's whole reply through `after_model`. Keep, and act on, only the message that comes back."""
         with self._latch:
-            message = reply if isinstance(reply, Message) else self._record.stamp("assistant", reply)
+            if not isinstance(reply, Message | Sequence):
+                raise ConfigError(f"A reply is a Message, a list of its parts, or text, not {type(reply).__name__}.")
+            message = _with_unique_ids(reply if isinstance(reply, Message) else self._record.stamp("assistant", reply))
             reason = finish_reason or ("tool-calls" if message.tool_calls else "stop")
             raise_if_stopped(await self._hooks.after_model(self._record.snapshot, message, reason))
             await self._record.add_reply(message, reason)
@@ -191,7 +196,7 @@ class GateRun:
     async def call(self, tool: Tool | None, tool_call: ToolCall) -> ToolResult:
         """Judge a call, execute it, and pass its result through `after_tool`. A refusal is an error result."""
         ticket = await self.admit(tool, tool_call)
-        if ticket.tool is None or ticket.refusal is not None:
+        if ticket.tool is None or ticket.result is not None:
             return await self.review(ticket)
         return await self.review(ticket, await self._execute(ticket.tool, ticket.call))
 
@@ -205,15 +210,16 @@ class GateRun:
         record = self._record
         with self._latch:
             judged = self._judged.pop(tool_call.tool_call_id, None)
-            is_same = judged is not None and judged[0] is tool and judged[1] is tool_call
+            is_same = judged is not None and judged[0] is tool and judged[1] == tool_call
             ticket = judged[2] if judged and is_same else await self._judge.judge(tool, tool_call)
             await self._judge.confirm(ticket)
-            refused = ticket.refusal is not None
+            refused = ticket.refused
             await record.emit(Event("tool-started", record.snapshot, tool_call=ticket.call, refused=refused or None))
             await anyio.lowlevel.checkpoint_if_cancelled()
         if not refused:
             record.fates[tool_call.tool_call_id] = "The call was interrupted, and may have partly run."
             self._state.activity += 1
+            ticket.result = _NOT_RUN if self._state.dry_run else None
         ticket._started = datetime.now(UTC), time.perf_counter()
         return ticket
 
@@ -224,14 +230,15 @@ class GateRun:
         *,
         timing: tuple[datetime, datetime, float] | None = None,
     ) -> ToolResult:
-        """The second half: pass the tool's `result`, or the ticket's refusal, through `after_tool`.
+        """The second half: pass the tool's `result`, or else the ticket's own, through `after_tool`.
 
         `timing` is `(started_at, ended_at, duration_ms)`, from a host that knows better than the gate's clock.
         """
         record, tool, call = self._record, ticket.tool, ticket.call
-        if (result := ticket.refusal or result) is None or not isinstance(result, ToolResult):
-            raise ConfigError("review needs the tool's result, as ToolResult(output), unless the call was refused.")
-        self._state.activity += ticket.refusal is None
+        result = ticket.result if ticket.refused else result or ticket.result
+        if not isinstance(result, ToolResult):
+            raise ConfigError("review needs the tool's result, as ToolResult(output), unless the ticket has one.")
+        self._state.activity += not ticket.refused
         if tool is not None:
             record.fates[call.tool_call_id] = "The tool's output was withheld."
         with self._latch:
@@ -252,8 +259,6 @@ class GateRun:
     async def _execute(self, tool: Tool, call: ToolCall) -> ToolResult:
         """Run the tool, with its updates delivered before its result."""
         state, record, loop = self._state, self._record, LoopThread()
-        if state.dry_run:
-            return _NOT_RUN
 
         async def deliver(update: Json) -> None:
             await record.emit(Event("tool-updated", record.snapshot, tool_call=call, update=update))
@@ -270,6 +275,17 @@ class GateRun:
         finally:
             await updates.close()
 
+    def _hear(self, decision: Decision) -> None:
+        """Latch before the observers are told, since that takes time. Only a wrapper can still overturn a stop."""
+        self._record.decisions.append(decision)
+        plugin, impls = decision.plugin, self._hooks.impls.get(decision.hook, ())
+        if decision.verdict == "error":
+            self._latch.foresee(HookError(decision.reason or "", plugin, hook=decision.hook))
+        elif decision.verdict == "stop" and (
+            any(impl.guard and impl.plugin == plugin for impl in impls) or not any(i.shape.is_wrapper for i in impls)
+        ):
+            self._latch.foresee(RunStopped(plugin, decision.reason))
+
     def _outcome(self, ending: BaseException | RunResult | None) -> RunResult:
         match ending:
             case RunResult():
@@ -281,3 +297,15 @@ class GateRun:
             case None if self.abort_reason is None:
                 return RunResult("completed")
         return RunResult("aborted", reason=self.abort_reason or "The run was cancelled.")
+
+
+def _with_unique_ids(reply: Message) -> Message:
+    """Some servers leave ids out or repeat them, and a result must name exactly one call."""
+    seen, parts = {""}, list(reply.content)
+    for place, part in enumerate(parts):
+        if isinstance(part, ToolCall):
+            if (part.tool_call_id or "") in seen:
+                parts[place] = attrs.evolve(part, tool_call_id=new_id("call"))
+                reply = attrs.evolve(reply, content=parts)
+            seen.add(part.tool_call_id)
+    return reply

@@ -17,7 +17,7 @@ from ..registry.manager import PluginManager
 from ..tools.tool import ApprovalRequest, Tool, ToolPolicy
 
 if TYPE_CHECKING:
-    from .record import Record
+    from .run import GateRun
 
 Approver: TypeAlias = Callable[[ApprovalRequest], bool | Awaitable[bool]]
 
@@ -39,7 +39,7 @@ class GateState:
     manager: PluginManager = attrs.field(init=False)
     tools: tuple[Tool, ...] = ()
     steering: list[str] = attrs.Factory(list)
-    records: dict[str, Record] = attrs.Factory(dict)
+    runs: dict[str, GateRun] = attrs.Factory(dict)
     """The open runs, by id."""
     activity: int = 0
     """Rises whenever a tool starts or ends. A guard's answer from before that may be out of date."""
@@ -61,9 +61,9 @@ class GateState:
         await self.manager.hook.on_event(event)
 
     async def report(self, snapshot: Snapshot, decision: Decision) -> None:
-        """Keep a decision for the result of its run, and tell the observers."""
-        if (record := self.records.get(snapshot.run_id)) is not None:
-            record.decisions.append(decision)
+        """Tell a decision to its run, and then to the observers."""
+        if (run := self.runs.get(snapshot.run_id)) is not None:
+            run._hear(decision)
         await self.emit(Event("hook-decision", snapshot, decision=decision))
 
     def steer(self, text: str) -> None:
@@ -72,5 +72,12 @@ class GateState:
 
     async def announce(self, text: str) -> None:
         """Emit a `status-notice` in each open run."""
-        for record in list(self.records.values()):
-            await record.emit(Event("status-notice", record.snapshot, text))
+        for run in list(self.runs.values()):
+            await run.emit(Event("status-notice", run.snapshot, text))
+
+    async def close(self) -> None:
+        """End the runs that their host has left open, and then the plugins."""
+        for run in list(self.runs.values()):
+            run.abort_reason = run.abort_reason or "The gate was closed."
+            await run.finish()
+        await self.manager.aclose()

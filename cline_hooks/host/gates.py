@@ -122,7 +122,7 @@ async def build_gate(
         task_group=site.group,
     )
     await manager.initialize(config.tolerate_setup_errors)
-    loader.cleanup.push_async_callback(manager.aclose)
+    loader.cleanup.push_async_callback(state.close)
 
     made, active = manager.contributions, manager.plugins
     tools, commands = {tool.name: tool for tool in made.tools}, list(made.commands)

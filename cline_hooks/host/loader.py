@@ -66,9 +66,10 @@ class Loader:
 
     async def load_again(self, plugins: Sequence[Plugin]) -> list[Plugin]:
         """Fresh copies on the same terms, for a sub-agent. There is no new search: the agent may have changed files."""
-        sources = [attrs.evolve(each.source, relied_on=each.guard) for each in plugins if not each.left_out]
-        self._check_workspace(any(source.origin == "workspace" for source in sources))
-        return await self._load_all(sources)
+        kept = [plugin for plugin in plugins if not plugin.left_out]
+        self._check_workspace(any(plugin.source.origin == "workspace" for plugin in kept))
+        # One that failed stays failed: its source does not say why, and it may have been the settings' doing.
+        return await self._load_all([p if p.error else attrs.evolve(p.source, relied_on=p.guard) for p in kept])
 
     async def aclose(self) -> None:
         """Close everything, even under cancellation."""

@@ -149,8 +149,6 @@ class Session:
 
     async def run_command(self, name: str, text: str = "") -> CommandResult:
         """Call a plugin's slash command with the `text` after its name. Running a `submit_prompt` is up to you."""
-        if self._closed is not None:
-            raise ClineHooksError("This session is closed, and so are its plugins. Start another.")
         return await self.gate.run_command(name, text)
 
     def abort(self, reason: str = "The run was aborted.") -> None:

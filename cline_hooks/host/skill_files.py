@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from types import SimpleNamespace
 
 import attrs
 
+from .._util.callables import file_of
 from ..data.errors import ConfigError
 from ..data.front_matter import read_document
 from ..loading.paths import cline_dir, entries, real_path
@@ -106,19 +105,12 @@ def _discovered_roots(workspace: Path | None) -> list[Root]:
 
 def _plugin_folders(plugin: PluginInfo) -> list[Path]:
     """Where a plugin's skills may be, the likeliest first."""
-    path = plugin.path or _module_file(plugin.plugin)
-    if path is None:
+    if (file := plugin.path or file_of(plugin.plugin)) is None:
         return []
+    path = Path(file)
     home = path if path.is_dir() else path.parent
     projects = [up for up in (home, *home.parents[:_PROJECT_LEVELS]) if os.path.lexists(up / "pyproject.toml")]
     return [folder / "skills" for folder in (home, *projects[:1])]
-
-
-def _module_file(plugin: object) -> Path | None:
-    module = inspect.getmodule(plugin if inspect.ismodule(plugin) else type(plugin))
-    file = getattr(module, "__file__", None)
-    # The class of a `SimpleNamespace` says nothing of where the plugin is.
-    return Path(file) if file and type(plugin) is not SimpleNamespace else None
 
 
 def _may_hold_skills(folder: Path) -> bool:

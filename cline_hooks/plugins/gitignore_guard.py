@@ -19,7 +19,7 @@ from cline_hooks import AfterToolResult, Manifest, PluginApi, PluginContext, Ski
 from cline_hooks._util import shell
 
 _HIT = re.compile(r"(.+?):\d+:")
-# In an argument that is itself code, such as open('.env'), or an option such as --file=.env.
+# In an argument that is itself code, such as open('.env'), or a command line.
 _FRAGMENT = re.compile(r"""[^\s"'`;&|<>()=]+""")
 # Commit messages and the like only mention a file.
 _MESSAGE_OPTIONS = ("-m", "-am", "--message", "--title", "--body")
@@ -33,8 +33,8 @@ class GitignoreGuard:
     manifest = Manifest(capabilities=["hooks"], guard=True)
 
     def setup(self, api: PluginApi, ctx: PluginContext) -> None:
-        """Note the workspace. Without one, the file tools do not work either."""
-        self._root = ctx.workspace_info.root_path if ctx.workspace_info else Path("/")
+        """Note the workspace. Without one, a host's tools can only start from this process's folder."""
+        self._root = ctx.workspace_info.root_path if ctx.workspace_info else Path().absolute()
 
     @hookimpl
     async def before_tool(self, tool_call: ToolCall, input: dict[str, Any]) -> Skip | None:
@@ -74,7 +74,7 @@ class GitignoreGuard:
         """The existing files that a command names, from any folder that it enters."""
         folders, words = [cwd], set[str]()
         for arguments in _arguments(shell.parse(command)):
-            words.update(arguments, *map(_FRAGMENT.findall, arguments))
+            words.update(arguments)
             for name in (name for word, name in itertools.pairwise(arguments) if word in ("cd", "pushd")):
                 entered = (folder / name for folder in dict.fromkeys([cwd, folders[-1]]))
                 folders += [folder for folder in entered if os.path.isdir(self._root / folder)]  # noqa: PTH112
@@ -120,13 +120,15 @@ def _arguments(commands: list[shell.Command], depth: int = 0) -> Iterator[list[s
     for command in commands:
         for subshell in command.subshells:
             yield from _arguments(subshell, depth)
+        programs = {word.rpartition("/")[2] for word in command.words[:3]}
         words = [
             word
             for before, word in itertools.pairwise(["", *command.words])
-            if not (before in _MESSAGE_OPTIONS or word.partition("=")[0] in _MESSAGE_OPTIONS)
+            if not (programs & {"git", "gh"} and (before in _MESSAGE_OPTIONS or word.startswith(_MESSAGE_OPTIONS)))
         ]
-        only_text = not command.is_piped and ("cat" in words[:1] or "commit" in words)
+        only_text = not command.is_piped and programs & {"cat", "git"}
         yield (words := [*words, *command.files, *([] if only_text else command.heredocs)])
+        yield [word.rpartition("=")[2].lstrip("$") for word in words]
         for word in words:
             if depth < _MAX_DEPTH and not _FRAGMENT.fullmatch(word):
                 yield from _arguments(shell.parse(word), depth + 1)

@@ -5,14 +5,13 @@ from __future__ import annotations
 import functools
 import inspect
 import math
-import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 import attrs
 
-from .._util.callables import source_of
+from .._util.callables import file_of, source_of
 from ..data.errors import FAILURES, CapabilityError, ManifestError, PluginError, describe, locate
 from ..hooks.impls import Impl
 from .guards import claim_of, is_guard
@@ -44,12 +43,7 @@ class Plugin:
     @property
     def location(self) -> str | None:
         """The file that it comes from, if that can be told."""
-        if self.source.file is not None:
-            return str(self.source.file)
-        if inspect.ismodule(self.instance):
-            return getattr(self.instance, "__file__", None)
-        module = type(self.instance).__module__
-        return None if module in sys.stdlib_module_names else getattr(sys.modules.get(module), "__file__", None)
+        return str(self.source.file) if self.source.file else file_of(self.instance)
 
     def on_terms(self, **terms: Any) -> Plugin:
         """The same plugin, with other terms in its source."""

@@ -99,7 +99,6 @@ class AsyncHarness(_View):
             plugins, context, config, on_event=self.events.append, **settings
         )
         self._stage = cast(Stage, self._config.model)
-        self._stack = contextlib.AsyncExitStack()
 
     async def __aenter__(self) -> Self:
         async with contextlib.AsyncExitStack() as stack:

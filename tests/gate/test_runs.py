@@ -329,9 +329,55 @@ async def test_each_misuse_gets_its_mend():
         with pytest.raises(ClineHooksError, match="has ended"):
             await run.call(tool(), echo())
     with pytest.raises(ClineHooksError, match="gate is closed"):
-        gate.run("go")
+        await gate.run("go").start()
 
 
 def test_open_gate_names_every_setting_that_needs_no_model():
     positional = {"extensions", "plugin_paths", "request_tool_approval"}
     assert GateSettings.__annotations__.keys() == attrs.fields_dict(GateConfig).keys() - positional
+
+
+@both_loops
+@pytest.mark.parametrize("fault", [Stop, lambda: 1 / 0])
+async def test_a_stop_holds_though_its_call_is_cancelled_while_the_observers_hear_of_it(fault):
+    async def listen(event):
+        if event.type == "hook-decision":
+            with pytest.raises((RunStopped, HookError)):
+                await run.call(recording(ran), echo("sibling"))
+            scope.cancel()
+            await anyio.sleep_forever()
+
+    ran, judge = [], plugin("judge", before_tool=lambda input: fault() if input else None)
+    async with open_gate(judge, on_event=listen) as gate, gate.run("go") as run:
+        with anyio.CancelScope() as scope:
+            await run.call(recording(ran), echo(bad=True))
+        with pytest.raises((RunStopped, HookError), match="judge"):
+            await run.call(recording(ran), echo("later"))
+    assert (ran, run.is_done, run.result.status != "completed") == ([], True, True)
+
+
+async def test_a_dry_runs_ticket_has_a_result_so_that_no_host_executes_it():
+    async with open_gate(dry_run=True) as gate, gate.run("go") as run:
+        ticket = await run.admit(tool(), echo())
+        assert (ticket.refused, await run.review(ticket)) == (False, ticket.result)
+    assert "dry run" in ticket.result.output
+
+
+async def test_blank_and_repeated_ids_and_notes_between_calls_leave_the_messages_paired():
+    async with open_gate(plugin("noter", before_tool=lambda: {"append_context": "A"})) as gate, gate.run("go") as run:
+        for call in (await run.reply([echo(""), echo(""), echo("a"), echo("a")])).tool_calls:
+            assert await run.take_notes() == []
+            await run.call(tool(), call)
+    assert_paired(run.messages)
+    assert len(run.messages) == 7
+
+
+async def test_a_run_that_is_left_open_ends_with_its_gate():
+    endings = []
+    async with open_gate(reporter(endings)) as gate:
+        await (run := gate.run("go")).start()
+        await (unstarted := gate.run("later")).finish()
+    assert [ending.reason for ending in endings] == ["The gate was closed."]
+    for step in unstarted.start, lambda: run.call(tool(), echo()):
+        with pytest.raises(ClineHooksError, match="Get another"):
+            await step()

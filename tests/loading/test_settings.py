@@ -205,3 +205,12 @@ async def test_config_as_names_the_key(settings, line, message):
     assert seen == [Budget(5, Retry(2))]
     with pytest.raises(PluginError, match=message):
         await load(extensions=[budget], **settings(f"[budget.config]\n{line}"))
+
+
+async def test_a_plugin_that_missed_its_sandbox_is_refused_in_a_sub_agent_too(settings, user_plugins):
+    plugin_file(user_plugins / "third.py", body="del name; globals()['na' + 'me'] = 'third' + '-party'")
+    contexts = []
+    keeper = plugin("keeper", ["tools"], lambda api, ctx: contexts.append(ctx))
+    async with open_session([], extensions=[keeper], **settings("[third-party]\nsandbox = true")) as parent:
+        for session in parent, await contexts[0].start_session():
+            assert [failure.name for failure in session.failures] == ["third-party"]

@@ -63,6 +63,10 @@ def test_the_rules_can_be_read_but_not_edited(harness, path):
     [
         "cat .env",
         "cat <innocent",
+        "sort -m .env",
+        "cat $'.env'",
+        "tool --file=.env",
+        "python - commit <<EOF\nopen('.env')\nEOF",
         "cat 'my notes.log'",
         "cat my\\ notes.log",
         "cd src && cat local.txt",
@@ -85,9 +89,11 @@ def test_a_command_that_names_an_ignored_file_is_refused(harness, command):
         'git commit -m "Load .env at the start"',
         "git commit -m \"$(cat <<'EOF'\nDon't read .env twice\nEOF\n)\"",
         "ls vendor > new.log",
+        "sh -c \"git commit -m'drop .env'\"",
+        "sudo /bin/cat >notes <<EOF\nSee .env\nEOF",
         "echo " + "x" * 5000,
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_everyday_commands_get_through(harness, command):
     assert harness.fire("before_tool", tool="run_commands", input={"commands": [command]}) is None

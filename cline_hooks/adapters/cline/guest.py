@@ -126,8 +126,8 @@ class _Guest:
 
     async def before_tool(self, run: GateRun, tool: Raw, call_id: str, input: Any) -> Raw:
         ticket = await run.admit(*self._read_call(tool, call_id, input))
-        if ticket.refusal is not None:
-            return {"skip": True, "reason": ticket.refusal.output["error"]}
+        if ticket.result is not None:
+            return {"skip": True, "reason": ticket.result.output["error"]}
         policy = {"policy": {"autoApprove": not ticket.approved}} if ticket.approved or ticket.waived else {}
         return {"input": ticket.call.input, **policy}
 
