@@ -46,6 +46,8 @@ class GateRun:
         self._state = state
         self._hooks = state.manager.hook
         self._record = record
+        self.emit = record.emit
+        """`await run.emit(event)` tells the observers of what the gate cannot see, such as a streamed delta."""
         self._prompt = prompt
         self._latch = Latch()
         self._judge = Judge(state, record, self._latch)
@@ -183,10 +185,6 @@ class GateRun:
         record.usage += usage
         record.refresh()
         await record.emit(Event("usage-updated", record.snapshot, usage=record.usage))
-
-    async def emit(self, event: Event) -> None:
-        """Tell the observers of something that the gate cannot see, such as a streamed delta."""
-        await self._record.emit(event)
 
     async def take_notes(self) -> list[Message]:
         """The context blocks and steering messages that wait. Add them to a history of your own before a request."""

@@ -136,8 +136,7 @@ def _parameters(function: Callable[..., Any], hook: str) -> tuple[tuple[str, ...
         del parameters[0]
     positional: list[str] = []
     keywords: list[str] = []
-    unnamed = [name for name in offered if all(name != parameter.name for parameter in parameters)]
-    by_position = True
+    named, by_position = {parameter.name for parameter in parameters}, True
     for parameter in parameters:
         if parameter.kind is parameter.VAR_POSITIONAL:
             raise _RefusedError(
@@ -150,7 +149,7 @@ def _parameters(function: Callable[..., Any], hook: str) -> tuple[tuple[str, ...
             (positional if by_position and parameter.kind is not parameter.KEYWORD_ONLY else keywords).append(
                 parameter.name
             )
-        elif parameter.default is parameter.empty or closest(parameter.name, unnamed, cutoff=0.8):
+        elif parameter.default is parameter.empty or closest(parameter.name, set(offered) - named, cutoff=0.8):
             raise _RefusedError(f'has the unknown parameter "{parameter.name}". {suggest(parameter.name, offered)}')
         else:
             by_position = False  # As in pluggy, an extra parameter keeps its default.

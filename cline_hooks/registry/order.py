@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import graphlib
 import heapq
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import cast
+from types import SimpleNamespace
 
 import pluggy
 
@@ -16,24 +17,29 @@ from ..hooks.impls import Impl
 from .manifest import Manifest
 from .plugin import Plugin
 
-
-class _Holder:
-    """Just a plugin's hookimpls. pluggy registers this much faster than a whole module or instance."""
-
-    def __init__(self, plugin: Plugin) -> None:
-        self._hookimpls = plugin.hookimpls
-        vars(self).update({name: found.function for name, found in plugin.hookimpls.items()})
-
-    def __dir__(self) -> list[str]:
-        return list(self._hookimpls)
+_Mark = tuple[str, str, bool, bool, bool]
+"""All that pluggy orders a hookimpl by: its name, its hook, `wrapper`, `tryfirst` and `trylast`."""
 
 
-class _Pluggy(pluggy.PluginManager):
-    def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
-        # A mark above @staticmethod or @classmethod is not on the function, so a holder alone would lose the hook.
-        if isinstance(plugin, _Holder):
-            return cast(pluggy.HookimplOpts, plugin._hookimpls[name].options)
-        return super().parse_hookimpl_opts(plugin, name)
+# Registering is a quarter of a session's start, and sessions bring the same marks again. So pluggy gets stand-ins.
+@functools.lru_cache(maxsize=1024)
+def _pluggys_order(plugins: tuple[tuple[_Mark, ...], ...]) -> dict[str, list[tuple[int, str]]]:
+    """For each hook, its hookimpls in the order that they start: each as its plugin's place, and its own name."""
+    manager = pluggy.PluginManager(specs.PROJECT)
+    manager.add_hookspecs(specs)
+    for place, marks in reversed(list(enumerate(plugins))):  # pluggy calls the last registered first.
+        holder = SimpleNamespace()
+        for name, hook, wrapper, tryfirst, trylast in marks:
+            stand_in = (lambda: (yield)) if wrapper else (lambda: None)
+            stand_in.__name__ = name
+            setattr(
+                holder,
+                name,
+                specs.hookimpl(specname=hook, wrapper=wrapper, tryfirst=tryfirst, trylast=trylast)(stand_in),
+            )
+        manager.register(holder, str(place))
+    found = {hook: reversed(getattr(manager.hook, hook).get_hookimpls()) for hook in specs.PARAMETERS}
+    return {hook: [(int(each.plugin_name), each.function.__name__) for each in found[hook]] for hook in found}
 
 
 def constraints(manifests: Mapping[str, Manifest]) -> Iterator[tuple[str, str, str]]:
@@ -81,25 +87,19 @@ def sort_plugins(plugins: Sequence[Plugin]) -> list[Plugin]:
 
 def call_order(plugins: Sequence[Plugin]) -> dict[str, list[Impl]]:
     """Each hook's implementations in the order that they start. Raises if that defeats a constraint."""
-    manager = _Pluggy(specs.PROJECT)
-    manager.add_hookspecs(specs)
-    by_name = {plugin.name: plugin for plugin in plugins}
-    # pluggy calls the last registered first.
-    for plugin in reversed(plugins):
-        if plugin.hookimpls:
-            try:
-                manager.register(_Holder(plugin), plugin.name)
-            except pluggy.PluginValidationError as error:
-                raise ManifestError(f"pluggy refused a hook: {error}", plugin.name, plugin.location) from None
-
+    marks = tuple(
+        tuple(
+            (name, impl.hook, impl.shape.is_wrapper, impl.options["tryfirst"], impl.options["trylast"])
+            for name, impl in plugin.hookimpls.items()
+        )
+        for plugin in plugins
+    )
     order = {}
-    for hook in specs.PARAMETERS:
-        impls = [
-            next(impl for impl in by_name[entry.plugin_name].hookimpls.values() if impl.function is entry.function)
-            for entry in reversed(getattr(manager.hook, hook).get_hookimpls())
-        ]
+    for hook, places in _pluggys_order(marks).items():
         # Scripts follow even the `trylast` hooks, so that they see those rewrites.
-        order[hook] = sorted(impls, key=lambda impl: (not stands_outside(impl), by_name[impl.plugin].source.is_script))
+        places = sorted(places, key=lambda found: plugins[found[0]].source.is_script)
+        impls = [plugins[place].hookimpls[name] for place, name in places]
+        order[hook] = sorted(impls, key=lambda impl: not stands_outside(impl))
     for earlier, later, asker in _edges(plugins):
         for impls in order.values():
             _check_constraint(impls, earlier.name, later.name, asker)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 import math
 from collections.abc import Callable, Mapping
@@ -13,6 +12,7 @@ import attrs
 
 from .._util.callables import file_of, source_of
 from ..data.errors import FAILURES, CapabilityError, ManifestError, PluginError, describe, locate
+from ..data.frozen import EMPTY
 from ..hooks.impls import Impl
 from .guards import claim_of, is_guard
 from .hookimpls import find_hookimpls, refuse_strays
@@ -20,7 +20,7 @@ from .manifest import Manifest, read_manifest
 from .source import Source
 
 
-@attrs.frozen(eq=False)
+@attrs.define(eq=False)
 class Plugin:
     """What came of a source. One with an `error` failed in that `phase`; one that is `left_out` is not to be used."""
 
@@ -30,12 +30,12 @@ class Plugin:
     claim: bool | None = None
     """Whether its manifest says that it is a guard, if that could be read."""
     manifest: Manifest = attrs.field(default=Manifest(()))
-    hookimpls: Mapping[str, Impl] = attrs.Factory(dict)
+    hookimpls: Mapping[str, Impl] = EMPTY
     error: PluginError | None = None
     phase: Literal["load", "validate"] = "load"
     left_out: Literal["disabled", "replaced", "refused", "untrusted"] | None = None
 
-    @functools.cached_property
+    @property
     def guard(self) -> bool:
         """Whether nothing may run without it."""
         return is_guard(self.source, self.claim)
@@ -78,19 +78,20 @@ def read_plugin(source: Source, given: Any) -> Plugin:
         failure.__cause__ = error
         return Plugin(source, label, claim=claim, error=failure)
 
-    if not (isinstance(name, str) and name.strip() and name.isprintable()):
-        plugin = Plugin(source, label, instance, claim)
-        return attrs.evolve(plugin, error=ManifestError(_nameless(instance), label, plugin.location))
-    plugin = Plugin(source, name, instance, claim, phase="validate")
+    is_named = isinstance(name, str) and name.strip() and name.isprintable()
+    plugin = Plugin(source, str(name) if is_named else label, instance, claim, phase="validate" if is_named else "load")
+    where = plugin.location
     try:
-        manifest = read_manifest(manifest, name, plugin.location)
-        plugin = Plugin(source, name, instance, manifest.guard, manifest, phase="validate")
-        hookimpls = _check(plugin)
+        if not is_named:
+            raise ManifestError(_nameless(instance), label, where)
+        plugin.manifest = read_manifest(manifest, plugin.name, where)
+        plugin.claim = plugin.manifest.guard
+        plugin.hookimpls = _check(plugin, where)
         if inspect.ismodule(given) and given is not instance:
-            refuse_strays(given, name, hookimpls.values())
+            refuse_strays(given, plugin.name, plugin.hookimpls.values())
     except PluginError as error:
-        return attrs.evolve(plugin, error=error)
-    return attrs.evolve(plugin, hookimpls=hookimpls)
+        plugin.error = error
+    return plugin
 
 
 def is_factory(given: Any) -> bool:
@@ -98,9 +99,9 @@ def is_factory(given: Any) -> bool:
     return callable(given) and not inspect.isclass(given) and not hasattr(given, "manifest")
 
 
-def _check(plugin: Plugin) -> dict[str, Impl]:
+def _check(plugin: Plugin, where: str | None) -> dict[str, Impl]:
     """Its hookimpls, if they, its `setup`, its manifest and its package's contract agree."""
-    name, where, declared = plugin.name, plugin.location, plugin.manifest.capabilities
+    name, declared = plugin.name, plugin.manifest.capabilities
     contract = plugin.source.capabilities
     if contract is not None and (extra := [capability for capability in declared if capability not in contract]):
         problem = (
