@@ -49,10 +49,10 @@ class Agent:
             self._scope.cancel()
 
     async def _take_turn(self, run: GateRun) -> None:
-        if run.snapshot.iteration == self.max_iterations:
+        if (turns := run.snapshot.iteration) == self.max_iterations:
             raise ClineHooksError(f"The run reached max_iterations ({self.max_iterations}). Raise it for longer tasks.")
-        # A scripted model and quick tools never suspend, and other sessions need their turn.
-        await anyio.lowlevel.checkpoint()
+        # A scripted model and quick tools never suspend, and other sessions need their turn. Giving it is slow.
+        await (anyio.lowlevel.checkpoint_if_cancelled() if turns % 4 else anyio.lowlevel.checkpoint())
         request = await run.request(self.system_prompt)
         if (safe := self.safety.build(request.messages)) is not request.messages:
             request = attrs.evolve(request, messages=safe)

@@ -92,10 +92,10 @@ class Record:
         notes, self._untaken = [*self._untaken, *steered], []
         return notes
 
-    async def add_reply(self, reply: Message, reason: FinishReason) -> None:
+    async def add_reply(self, reply: Message, calls: Sequence[ToolCall], reason: FinishReason) -> None:
         """Add a reply. One with no calls ends the turn."""
         self._output_text = reply.text
-        self._calls = calls = {call.tool_call_id: call for call in reply.tool_calls}
+        self._calls = {call.tool_call_id: call for call in calls}
         self._is_answered = not calls
         await self._add((reply,))
         await self.emit(Event("assistant-message", self.snapshot, message=reply, finish_reason=reason))
@@ -179,7 +179,7 @@ class Mirror(Record):
         """Pass each context on at once, as bare text."""
         self._untaken += [Message("user", text) for text in answer.contexts]
 
-    async def add_reply(self, reply: Message, reason: FinishReason) -> None:
+    async def add_reply(self, reply: Message, calls: Sequence[ToolCall], reason: FinishReason) -> None:
         """Keep nothing."""
 
     def close(self, outcome: RunResult) -> tuple[RunResult, Sequence[Message]]:

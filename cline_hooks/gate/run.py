@@ -18,7 +18,7 @@ from ..data.frozen import EMPTY, Json, freeze
 from ..data.messages import FinishReason, Message, Part, ToolCall
 from ..data.runs import Decision, RunResult, Snapshot, Usage, new_id
 from ..providers.model import ModelRequest
-from ..registry.mailbox import LoopThread, Mailbox
+from ..registry.mailbox import Mailbox
 from ..tools.execution import run_tool
 from ..tools.tool import Tool, ToolContext, ToolResult
 from .judge import Judge, Ticket
@@ -51,7 +51,7 @@ class GateRun:
         self._prompt = prompt
         self._latch = Latch()
         self._judge = Judge(state, record, self._latch)
-        self._judged: dict[str, tuple[Tool | None, ToolCall, Ticket]] = {}
+        self._judged: dict[str, tuple[tuple[Tool | None, ToolCall], Ticket]] = {}
         self._rules: dict[tuple[str, ...], str] = {}
         self._result: RunResult | None = None
         self._is_started = False
@@ -171,12 +171,15 @@ class GateRun:
     async def reply(self, reply: Message | str | Sequence[Part], finish_reason: FinishReason | None = None) -> Message:
         """Pass the model's whole reply through `after_model`. Keep, and act on, only the message that comes back."""
         with self._latch:
-            if not isinstance(reply, Message | Sequence):
+            if not isinstance(reply, (list, tuple, str, Message)):
                 raise ConfigError(f"A reply is a Message, a list of its parts, or text, not {type(reply).__name__}.")
-            message = _with_unique_ids(reply if isinstance(reply, Message) else self._record.stamp("assistant", reply))
-            reason = finish_reason or ("tool-calls" if message.tool_calls else "stop")
+            message = reply if isinstance(reply, Message) else self._record.stamp("assistant", reply)
+            calls = message.tool_calls
+            if len(calls) > 1 or (calls and not calls[0].tool_call_id):
+                calls = (message := _with_unique_ids(message)).tool_calls
+            reason = finish_reason or ("tool-calls" if calls else "stop")
             raise_if_stopped(await self._hooks.after_model(self._record.snapshot, message, reason))
-            await self._record.add_reply(message, reason)
+            await self._record.add_reply(message, calls, reason)
         return message
 
     async def add_usage(self, usage: Usage) -> None:
@@ -201,17 +204,17 @@ class GateRun:
     async def judge(self, tool: Tool | None, tool_call: ToolCall) -> None:
         """Judge a call ahead of its `call` or `admit`, so that a stop at any call of a reply keeps all from running."""
         with self._latch:
-            self._judged[tool_call.tool_call_id] = tool, tool_call, await self._judge.judge(tool, tool_call)
+            self._judged[tool_call.tool_call_id] = (tool, tool_call), await self._judge.judge(tool, tool_call)
 
     async def admit(self, tool: Tool | None, tool_call: ToolCall) -> Ticket:
         """The first half of `call`, for a host that executes tools itself. Execute at once, and then `review`."""
         record = self._record
         with self._latch:
-            judged = self._judged.pop(tool_call.tool_call_id, None)
-            is_same = judged is not None and judged[0] is tool and judged[1] == tool_call
-            ticket = judged[2] if judged and is_same else await self._judge.judge(tool, tool_call)
+            judged, ticket = self._judged.pop(tool_call.tool_call_id, (None, None))
+            if ticket is None or judged != (tool, tool_call):
+                ticket = await self._judge.judge(tool, tool_call)
             await self._judge.confirm(ticket)
-            refused = ticket.refused
+            refused = ticket.result is not None
             await record.emit(Event("tool-started", record.snapshot, tool_call=ticket.call, refused=refused or None))
             await anyio.lowlevel.checkpoint_if_cancelled()
         if not refused:
@@ -256,7 +259,7 @@ class GateRun:
 
     async def _execute(self, tool: Tool, call: ToolCall) -> ToolResult:
         """Run the tool, with its updates delivered before its result."""
-        state, record, loop = self._state, self._record, LoopThread()
+        state, record = self._state, self._record
 
         async def deliver(update: Json) -> None:
             await record.emit(Event("tool-updated", record.snapshot, tool_call=call, update=update))
@@ -264,7 +267,7 @@ class GateRun:
         updates = Mailbox(tool.name, state.group, deliver)
         ids = state.session_id, record.run_id, call.tool_call_id
         context = ToolContext(
-            *ids, state.workspace_root, record.snapshot, lambda it: loop.call(updates.put, freeze(it))
+            *ids, state.workspace_root, record.snapshot, lambda it: state.loop.call(updates.put, freeze(it))
         )
         try:
             result = await run_tool(tool, call.input, context)

@@ -13,6 +13,7 @@ from .._util.callables import call
 from ..data.events import Event
 from ..data.runs import Decision, Snapshot, new_id
 from ..hooks.impls import Impl
+from ..registry.mailbox import LoopThread
 from ..registry.manager import PluginManager
 from ..tools.tool import ApprovalRequest, Tool, ToolPolicy
 
@@ -37,8 +38,10 @@ class GateState:
     dry_run: bool
 
     manager: PluginManager = attrs.field(init=False)
+    loop: LoopThread = attrs.Factory(LoopThread)
     tools: tuple[Tool, ...] = ()
     steering: list[str] = attrs.Factory(list)
+    """The texts from `ctx.steer`, for the next request of any run."""
     runs: dict[str, GateRun] = attrs.Factory(dict)
     """The open runs, by id."""
     activity: int = 0
@@ -46,7 +49,7 @@ class GateState:
 
     def allows(self, tool: Tool, field: str, default: bool) -> bool:
         """One field of the host's policy for `tool`: from its own entry, else from `"*"`, else the `default`."""
-        for name in (tool.name, "*"):
+        for name in (tool.name, "*") if self.policies else ():
             if (flag := getattr(self.policies.get(name), field, None)) is not None:
                 return bool(flag)
         return default
@@ -65,10 +68,6 @@ class GateState:
         if (run := self.runs.get(snapshot.run_id)) is not None:
             run._hear(decision)
         await self.emit(Event("hook-decision", snapshot, decision=decision))
-
-    def steer(self, text: str) -> None:
-        """Queue a user message for the next request of any run."""
-        self.steering.append(text)
 
     async def announce(self, text: str) -> None:
         """Emit a `status-notice` in each open run."""

@@ -109,7 +109,7 @@ async def build_gate(
     workspace = shared.workspace_info
     if workspace is None and config.cwd is not None:
         workspace = await describe_workspace(config.cwd, site.git_limiter)
-    host = shared._host or HostServices(state.steer, state.announce, start_session)
+    host = shared._host or HostServices(state.steering.append, state.announce, start_session)
     session = shared.session or info
     state.manager = manager = PluginManager(
         wanted := [plugin for plugin in plugins if not plugin.left_out],

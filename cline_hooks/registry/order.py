@@ -7,7 +7,7 @@ import graphlib
 import heapq
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from types import SimpleNamespace
+from types import ModuleType
 
 import pluggy
 
@@ -28,7 +28,7 @@ def _pluggys_order(plugins: tuple[tuple[_Mark, ...], ...]) -> dict[str, list[tup
     manager = pluggy.PluginManager(specs.PROJECT)
     manager.add_hookspecs(specs)
     for place, marks in reversed(list(enumerate(plugins))):  # pluggy calls the last registered first.
-        holder = SimpleNamespace()
+        holder = ModuleType(str(place))
         for name, hook, wrapper, tryfirst, trylast in marks:
             stand_in = (lambda: (yield)) if wrapper else (lambda: None)
             stand_in.__name__ = name
@@ -37,7 +37,7 @@ def _pluggys_order(plugins: tuple[tuple[_Mark, ...], ...]) -> dict[str, list[tup
                 name,
                 specs.hookimpl(specname=hook, wrapper=wrapper, tryfirst=tryfirst, trylast=trylast)(stand_in),
             )
-        manager.register(holder, str(place))
+        manager.register(holder)
     found = {hook: reversed(getattr(manager.hook, hook).get_hookimpls()) for hook in specs.PARAMETERS}
     return {hook: [(int(each.plugin_name), each.function.__name__) for each in found[hook]] for hook in found}
 

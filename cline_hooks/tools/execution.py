@@ -8,7 +8,6 @@ from typing import Any
 import anyio
 import anyio.to_thread
 
-from .._util.callables import is_async
 from .._util.deadlines import OverranError, await_within
 from ..data.errors import FAILURES, WireError, describe
 from ..data.frozen import Json, thaw
@@ -17,7 +16,7 @@ from .tool import Tool, ToolContext, ToolResult, failure
 
 async def run_tool(tool: Tool, input: Json, context: ToolContext) -> ToolResult:
     """Execute `tool` on its own copy of `input`. Whatever goes wrong becomes an error result."""
-    threaded = not is_async(tool.execute)
+    threaded = not tool._is_async
     try:
         running = _in_thread(tool, thaw(input), context) if threaded else tool.execute(thaw(input), context)
         output = await await_within(tool.timeout, running)

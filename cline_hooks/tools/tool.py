@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 import attrs
 
+from .._util.callables import is_async
 from ..data.errors import ClineHooksError
 from ..data.frozen import Json, freeze
 from ..data.runs import Snapshot
@@ -57,6 +58,10 @@ class Tool:
     @functools.cached_property
     def _schema(self) -> ObjectSchema:
         return ObjectSchema(self.input_schema, f'the input_schema of tool "{self.name}"', "input")
+
+    @functools.cached_property
+    def _is_async(self) -> bool:
+        return is_async(self.execute)
 
     def check_input(self, input: Json) -> str | None:
         """Say what is wrong with `input`, or return `None` if it fits the schema."""
