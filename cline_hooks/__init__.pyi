@@ -71,6 +71,7 @@ from .registry.reports import PluginFailure as PluginFailure
 from .registry.reports import PluginInfo as PluginInfo
 from .registry.reports import PluginWarning as PluginWarning
 from .registry.telemetry import TelemetryService as TelemetryService
+from .tools.effects import Effects as Effects
 from .tools.functions import create_tool as create_tool
 from .tools.tool import ApprovalRequest as ApprovalRequest
 from .tools.tool import Tool as Tool

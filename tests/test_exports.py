@@ -19,7 +19,8 @@ SURFACE = {
     "cline_hooks": """
         AfterModelResult AfterToolResult AnthropicModel ApprovalRequest Asset Automation AutomationEvent
         AutomationEventType BeforeModelResult BeforeRunResult BeforeToolResult CapabilityError ClientInfo ClineCore
-        ClineHooksError Command CommandResult ConfigError Contributions Decision Event Finish Gate GateRun HookError
+        ClineHooksError Command CommandResult ConfigError Contributions Decision
+        Effects Event Finish Gate GateRun HookError
         ImagePart Manifest ManifestError McpServer Message MessageBuilder Model ModelError ModelRequest OpenAIModel
         OpenTelemetryService PluginApi PluginContext PluginError PluginFailure PluginInfo PluginManager
         PluginWarning Provider ReasoningDelta ReasoningPart RegistryFrozenError Rule RunResult RunStopped

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from .._util.spelling import suggest
 from ..data.errors import CapabilityError, ConfigError, PluginError, RegistryFrozenError
 from ..tools.tool import Tool
 from .contributions import (
@@ -116,6 +117,10 @@ def _own_problem(item: object) -> str | None:
             if timeout is not None and not is_duration(timeout):
                 return f'the timeout of tool "{name}" must be a number of seconds above zero, or None.'
             item.check_input({})  # Compiles the schema, and raises if it is invalid.
+            known = item.input_schema.get("properties")
+            for field in (field for fields in (item.declared_effects or {}).values() for field in fields):
+                if known and (key := field.partition(".")[0]) not in known:
+                    return f'the effects of tool "{name}" name "{key}", which its input lacks. {suggest(key, known)}'
         case AutomationEventType(event_type=name, source=source):
             if not isinstance(source, str) or not source:
                 return f'the source of automation event "{name}" must be a string, such as "my-plugin".'

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from types import NoneType, SimpleNamespace
 from typing import TYPE_CHECKING, Any, TypeVar, cast, get_args, get_origin, overload
 
@@ -34,6 +34,7 @@ def create_tool(
     timeout: float | None = 30,
     completes_run: bool = False,
     needs_approval: bool = False,
+    effects: Mapping[str, str | Sequence[str]] | None = None,
 ) -> Tool: ...
 
 
@@ -45,6 +46,7 @@ def create_tool(
     timeout: float | None = 30,
     completes_run: bool = False,
     needs_approval: bool = False,
+    effects: Mapping[str, str | Sequence[str]] | None = None,
 ) -> Callable[[Callable[..., Any]], Tool]: ...
 
 
@@ -57,12 +59,14 @@ def create_tool(
     timeout: float | None = 30,
     completes_run: bool = False,
     needs_approval: bool = False,
+    effects: Mapping[str, str | Sequence[str]] | None = None,
 ) -> Tool | Callable[[Callable[..., Any]], Tool]:
     """Make a `Tool` of a typed function or bound method. As a decorator, it works bare or with keywords.
 
     The annotations give the input schema, and the function gets values of those types. The docstring describes the
     tool and its parameters. A parameter annotated `ToolContext`, or an unannotated one named `context`, gets the
     call's context instead. What cannot be expressed in JSON raises `ConfigError` here, not at the first call.
+    `effects` names the parameters that hold commands or paths, as in `{"writes": "target"}`, for guards to read.
     """
 
     def decorate(function: Callable[..., Any]) -> Tool:
@@ -96,6 +100,7 @@ def create_tool(
             completes_run=completes_run,
             timeout=timeout,
             needs_approval=needs_approval,
+            declared_effects=effects,
         )
 
     return decorate if function is None else decorate(function)

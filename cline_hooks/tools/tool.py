@@ -13,6 +13,7 @@ from .._util.callables import is_async
 from ..data.errors import ClineHooksError
 from ..data.frozen import Json, freeze
 from ..data.runs import Snapshot
+from .effects import Effects, effects_of, read_declaration
 from .validator import ObjectSchema
 
 
@@ -43,6 +44,7 @@ class Tool:
 
     A successful call of a tool with `completes_run` ends the run. `timeout` is in seconds, or `None` for no limit.
     A tool with `needs_approval` runs only once the host approves, unless the host's policy says otherwise.
+    `declared_effects` names the fields of its input that `effects` reads, as in `{"commands": "script"}`.
     """
 
     name: str
@@ -54,6 +56,7 @@ class Tool:
     completes_run: bool = False
     timeout: float | None = 30
     needs_approval: bool = attrs.field(default=False, kw_only=True)
+    declared_effects: Json = attrs.field(default=None, kw_only=True, converter=read_declaration, hash=False)
 
     @functools.cached_property
     def _schema(self) -> ObjectSchema:
@@ -62,6 +65,10 @@ class Tool:
     @functools.cached_property
     def _is_async(self) -> bool:
         return is_async(self.execute)
+
+    def effects(self, input: Json) -> Effects:
+        """What a call with `input` would do. A guard that asks this works on any host. It never raises."""
+        return effects_of(self.name, self.declared_effects, input)
 
     def check_input(self, input: Json) -> str | None:
         """Say what is wrong with `input`, or return `None` if it fits the schema."""
