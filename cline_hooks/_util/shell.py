@@ -101,7 +101,9 @@ class _Walker:
             yield from _Walker(folders | {UNKNOWN}, True).read(args[args[0] == "--" and len(args) > 1], depth + 1)
         elif program in _SHELLS or (program in (".", "source") and {"/dev/stdin", UNKNOWN} & set(args)):
             options = [place for place, arg in enumerate(args) if re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", arg)]
-            scripts = [arg for arg in args[options[0] + 1 :] if not arg.startswith("-")] if options else command.heredocs
+            scripts = (
+                [arg for arg in args[options[0] + 1 :] if not arg.startswith("-")] if options else command.heredocs
+            )
             if not scripts and all(arg.startswith(("-", "/dev/", UNKNOWN)) for arg in args):
                 run = attrs.evolve(run, words=[UNKNOWN])  # It reads its commands from a pipe.
             yield run if not scripts else attrs.evolve(run, words=words[:1], command=Command(files=command.files))
@@ -109,7 +111,9 @@ class _Walker:
                 yield from child.read(script, depth + 1)
         else:
             yield run
-            for start in (place for place, arg in enumerate(args, 2) if program == "find" and arg.startswith(("-exec", "-ok"))):
+            for start in (
+                place for place, arg in enumerate(args, 2) if program == "find" and arg.startswith(("-exec", "-ok"))
+            ):
                 tail = itertools.takewhile(lambda word: word not in (";", "+"), words[start:])
                 child = _Walker(folders | {UNKNOWN} if "dir" in words[start - 1] else folders, True)
                 if depth < MAX_DEPTH:
@@ -128,7 +132,9 @@ class _Walker:
                     rest.pop()
             elif _ASSIGNMENT.match(word):
                 assignments.append(word)
-            elif wrapper == "env" and (split := re.fullmatch(r"(?:-[a-zA-Z]*?S|--split-string=?)(.*)", word, re.DOTALL)):
+            elif wrapper == "env" and (
+                split := re.fullmatch(r"(?:-[a-zA-Z]*?S|--split-string=?)(.*)", word, re.DOTALL)
+            ):
                 text = split[1] or (rest.pop() if rest else "")
                 rest += [inner for command in reversed(parse(text)) for inner in reversed(command.words)]
             elif wrapper and word.startswith("-") and not (wrapper == "command" and word in ("-v", "-V")):

@@ -122,5 +122,3 @@ def _read_heredoc(text: str, at: int, depth: int, command: Command, written: str
         for expanded in _parse(body.replace('"', " "), 0, depth + 1, quoted=True)[0]:
             command.subshells += expanded.subshells
     return last.end() if last else len(text)
-
-

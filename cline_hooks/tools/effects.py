@@ -9,7 +9,7 @@ from typing import Any
 
 import attrs
 
-from .._util import shell
+from .._util.shell import invocations
 from .._util.spelling import suggest
 from ..data.errors import ConfigError
 from ..data.frozen import Json, freeze
@@ -72,7 +72,9 @@ def effects_of(name: str, declared: Json, input: Any) -> Effects:
 
 def _apply(declaration: Mapping[str, Sequence[str]], input: Any, *, known: bool) -> Effects:
     def texts(kind: str) -> list[str]:
-        return [text for field in declaration.get(kind, ()) for _, _, text in _values(input, field) for text in _texts(text)]
+        return [
+            text for field in declaration.get(kind, ()) for _, _, text in _values(input, field) for text in _texts(text)
+        ]
 
     fields = declaration.get("commands", ())
     commands = [line for field in fields for found in _values(input, field) for line in _lines(*found)]
@@ -121,6 +123,6 @@ def _patches_in(commands: Sequence[str]) -> Iterator[str]:
     """Some agents apply a patch by a shell command of that name."""
     for line in commands:
         if "apply_patch" in line:
-            for run in shell.invocations(line):
+            for run in invocations(line):
                 if run.program == "apply_patch":
                     yield from (*run.words, *run.command.heredocs)

@@ -43,7 +43,9 @@ _FOREIGN: dict[str, Sequence[_Declaration]] = {
     "list_directory": [_READS_FOLDER],
 }
 _FILESYSTEM_SERVER: dict[str, Sequence[_Declaration]] = {
-    **dict.fromkeys(["read_file", "read_text_file", "read_media_file", "get_file_info", "search_files"], (_READS_PATH,)),
+    **dict.fromkeys(
+        ["read_file", "read_text_file", "read_media_file", "get_file_info", "search_files"], (_READS_PATH,)
+    ),
     **dict.fromkeys(["list_directory", "list_directory_with_sizes", "directory_tree"], (_READS_PATH,)),
     "read_multiple_files": [{"reads": ("paths",)}],
     **dict.fromkeys(["write_file", "edit_file", "create_directory"], (_WRITES_PATH,)),

@@ -3,7 +3,7 @@ import subprocess
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cline_hooks._util.shell import Command, parse
+from cline_hooks._util.shell_syntax import UNKNOWN, Command, parse
 
 PIECES = st.sampled_from(["a", "b.c", " ", "\\ ", "'x y'", '"x \'y"', "''", "\\\n", "-", "=", "'$(x)'", '";"'])
 
@@ -16,6 +16,6 @@ def test_words_are_those_that_a_real_shell_finds(arguments):
 
 
 def test_redirections_heredocs_and_subshells_are_kept_apart():
-    first, second, _ = parse("cat <in $(pwd) <<EOF | sh >out\n`id`\nEOF")
-    assert first == Command(["cat", "$"], ["in"], ["`id`\n"], [[Command(["pwd"])], [Command(["id"])]], is_piped=True)
-    assert second == Command(["sh"], ["out"])
+    first, second = parse("cat <in $(pwd) <<EOF | sh >out\n`id`\nEOF")
+    assert first == Command(["cat", UNKNOWN], [("<", "in")], ["`id`\n"], [[Command(["pwd"])], [Command(["id"])]], "|")
+    assert second == Command(["sh"], [(">", "out")])

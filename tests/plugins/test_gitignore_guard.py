@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.support import calls, git, write
@@ -126,3 +128,70 @@ def test_nothing_is_ignored_outside_a_repository(workspace, plugin_harness):
         "plain text"
         in plugin_harness("gitignore-guard", "workspace-tools", cwd=workspace).run([calls(read(".env"))]).sent
     )
+
+
+@pytest.mark.parametrize(
+    ("tool", "input"),
+    [
+        ("apply_patch", {"input": "*** Begin Patch\n*** Update File: src/app.py\n*** Move to: new.log\n*** End Patch"}),
+        ("Bash", {"command": "apply_patch <<'E'\n*** Begin Patch\n*** Delete File: .env\n*** End Patch\nE"}),
+        ("mcp__files__move_file", {"source": ".env", "destination": "plain"}),
+        ("Read", {"file_path": ".env"}),
+        ("anything", {"paths": ["src/app.py", ".env"]}),
+        ("run_shell_command", {"command": "cat local.txt", "dir_path": "src"}),
+        *(("Bash", {"command": line}) for line in ["cat .en*", "echo .env | xargs cat", "cat $(echo .env)"]),
+        *(("Bash", {"command": line}) for line in ["grep -rh needle .", "grep -r needle src | cut -d: -f2"]),
+        *(("Bash", {"command": line}) for line in ["echo '!.env' >> .gitignore", "rm .gitignore", ": > .gitignore"]),
+    ],
+)
+def test_any_tool_is_judged_by_what_it_would_do(harness, tool, input):
+    assert harness.fire("before_tool", tool=tool, input=input).skip
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["echo .env >> .gitignore", "test -f .env", "git check-ignore .env", "grep '.*' .env.x", "grep .env .gitignore"],
+)
+def test_a_command_that_reads_nothing_ignored_gets_through(harness, command):
+    assert harness.fire("before_tool", tool="run_commands", input={"commands": [command]}) is None
+
+
+@pytest.mark.parametrize("command", ["grep -r needle .", "cd src; grep -rnC1 --color=always needle | head"])
+def test_a_recursive_search_shows_only_what_is_not_ignored(harness, root, command):
+    write(root / "src/local.txt", "hidden before\nneedle hidden\nhidden after\n")
+    sent = harness.run([calls(shell(command))]).sent
+    assert "shown" in sent and "hidden" not in sent
+
+
+def test_the_lines_around_a_hit_in_clines_search_go_with_it(harness):
+    text = "Found 2 results\n\n.env:2:1\n  1: hidden\n> 2: needle hidden\n\nsrc/app.py:1:3\n> 1: # needle shown\n"
+    answer = harness.fire("after_tool", tool="search_codebase", output=[{"query": "needle", "result": text}])
+    assert answer.result.output[0]["result"] == "Found 2 results\n\n\nsrc/app.py:1:3\n> 1: # needle shown\n"
+
+
+@pytest.mark.parametrize("odd", ["an empty .git", "a .git file that leads nowhere", "a submodule that is not there"])
+def test_an_odd_repository_neither_ends_the_run_nor_lifts_the_rules(harness, root, odd):
+    (root / "odd").mkdir()
+    if "submodule" in odd:
+        git(root, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},odd")
+    elif "file" in odd:
+        write(root / "odd/.git", "gitdir: ../gone")
+    else:
+        (root / "odd/.git").mkdir()
+    trial = harness.run([calls(read("odd/a.py"), read(".env"), read("src/app.py"))])
+    assert (trial.status, [call.input for call in trial.executed]) == (
+        "completed",
+        [read("odd/a.py")[1], read("src/app.py")[1]],
+    )
+
+
+def test_its_work_is_linear_in_the_number_of_cds(harness, monkeypatch):
+    def looks_at(count):
+        looked.clear()
+        line = "; ".join(f"cd src; cd d{n}; cat f{n}; cd .." for n in range(count))
+        harness.fire("before_tool", tool="run_commands", input={"commands": [line]})
+        return len(looked)
+
+    looked, stat = [], os.stat
+    monkeypatch.setattr(os, "stat", lambda *args, **kwargs: looked.append(1) or stat(*args, **kwargs))
+    assert looks_at(200) < 2.5 * looks_at(100)
