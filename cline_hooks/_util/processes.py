@@ -14,6 +14,8 @@ import anyio
 import anyio.lowlevel
 from anyio.abc import Process
 
+from . import watchdog
+
 Sink: TypeAlias = Callable[[bytes], None]
 
 _GRACE_SECONDS = 1
@@ -27,12 +29,19 @@ def signal_group(leader: int, number: int = signal.SIGKILL) -> None:
 
 
 async def start(command: str | Sequence[str], cwd: Path | None, **streams: Any) -> Process:
-    """Start `command` as the leader of a new group."""
+    """Start `command` as the leader of a new group, which dies with us. Call `end` when it is done."""
     await anyio.lowlevel.checkpoint_if_cancelled()
     # Shielded, or a cancellation could leave a process that nobody knows of.
     with anyio.CancelScope(shield=True):
         process = await anyio.open_process(command, cwd=cwd, start_new_session=True, **streams)
-    return process  # noqa: RET504 (a type checker takes the scope to swallow errors)
+        watchdog.watch(process.pid)
+    return process
+
+
+def end(process: Process) -> None:
+    """Kill what is left of a group that `start` began."""
+    signal_group(process.pid)
+    watchdog.release(process.pid)
 
 
 async def run(
@@ -44,11 +53,13 @@ async def run(
     *,
     stdin: bytes = b"",
     linger: bool = False,
+    may_detach: bool = False,
 ) -> int | None:
     """Run `command`, pass on its output, and then end its whole group. Without `stderr`, both streams go to `stdout`.
 
     Returns the exit status, or `None` if `limit`, a scope not yet entered, ended the command first. With `linger`,
-    its children get a moment to finish by themselves, as in `exec > >(tee log)`.
+    its children get a moment to finish by themselves, as in `exec > >(tee log)`. With `may_detach` too, they live on
+    if all of them have let go of its output by then.
     """
     with contextlib.ExitStack() as cleanup:
         with contextlib.ExitStack() as childs_ends:
@@ -73,20 +84,25 @@ async def run(
                     status = await process.wait()
                     tasks.cancel_scope.cancel()
         finally:
-            await _end_group(process, sinks, ask=status is None or not linger)
+            await _end_group(process, sinks, ask=status is None or not linger, spare=may_detach)
     return status
 
 
-async def _end_group(process: Process, sinks: Mapping[int, Sink], *, ask: bool) -> None:
+async def _end_group(process: Process, sinks: Mapping[int, Sink], *, ask: bool, spare: bool) -> None:
     """Ask first, so that programs can remove their lock files. The pipes close when the last of them has gone."""
+    detached = False
     try:
         if ask:
             signal_group(process.pid, signal.SIGTERM)
         with anyio.move_on_after(_GRACE_SECONDS, shield=True):
             await _pump_all(sinks)
             await process.wait()
+            detached = spare and not ask
     finally:
-        signal_group(process.pid)
+        if detached:
+            watchdog.release(process.pid)
+        else:
+            end(process)
         with anyio.move_on_after(_GRACE_SECONDS, shield=True):
             await process.wait()
 

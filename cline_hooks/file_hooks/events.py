@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 import os
 import re
+import sys
 from collections.abc import Awaitable, Callable
 from datetime import datetime
-from pathlib import Path
 from typing import ClassVar
 
 import anyio
@@ -16,14 +16,14 @@ from .._util.log import log
 from .._util.tasks import GRACE_SECONDS, see_through
 from ..data.errors import HookError, PluginError, RelayedError
 from ..data.events import Event
-from ..data.messages import ToolCall
+from ..data.messages import Message, ToolCall
 from ..data.runs import RunResult, Snapshot
 from ..hooks.answers import AfterToolResult, BeforeRunResult, BeforeToolResult, Skip, Stop
 from ..hooks.specs import hookimpl
 from ..registry.api import PluginApi
 from ..registry.context import PluginContext
 from ..registry.manifest import Manifest
-from ..tools.tool import ToolPolicy, ToolResult
+from ..tools.tool import Tool, ToolPolicy, ToolResult
 from . import payloads
 from .payloads import Payload
 from .replies import Reply
@@ -31,10 +31,11 @@ from .script import Script
 from .settings import Settings
 
 START_SECONDS = 5
-"""How long a run waits for a start script's answer. Cline does not wait at all, so some are slow."""
+"""How long a run waits for the answer of a start or prompt script. Cline does not wait at all, so some are slow."""
 CLOSING_SECONDS = 3
-"""What a script has left when its session closes. With the time to kill it, this must fit in a plugin's grace."""
+"""What a script has left when its session closes without waiting. With its killing, this fits in a plugin's grace."""
 
+_POLL_SECONDS = 0.1
 _SOUNDS_CANCELLED = re.compile("cancel|abort|interrupt", re.IGNORECASE)
 
 
@@ -56,15 +57,46 @@ class ScriptPlugin:
         """Learn of the session."""
         self._ctx = ctx
 
-    @property
-    def _cwd(self) -> Path | None:
-        return workspace.root_path if (workspace := self._ctx.workspace_info) else None
-
     def _payload(self, snapshot: Snapshot, /, **keys: object) -> Payload:
         return payloads.common(self.hook_name, snapshot, self._ctx) | keys
 
-    def _detach(self, hook: str, payload: Payload) -> None:
-        self._ctx.start_task(self._see_through, hook, functools.partial(self._script.tell, payload, self._cwd))
+    def _start(self, hook: str, work: Callable[[], Awaitable[None]]) -> anyio.Event:
+        """Do `work` in the background. The event is set when it has ended."""
+        ended = anyio.Event()
+
+        async def task() -> None:
+            try:
+                await self._see_through(hook, work)
+            finally:
+                ended.set()
+
+        self._ctx.start_task(task)
+        return ended
+
+    async def _ask_before_run(self, payload: Payload, *, may_skip: bool = False) -> Stop | BeforeRunResult | None:
+        """Wait a while for the answer, then leave the script to finish in the background."""
+        reply = Reply()
+
+        async def ask() -> None:
+            nonlocal reply
+            reply = await self._script.ask(payload, self._ctx, may_skip=may_skip)
+
+        ended = self._start("before_run", ask)
+        with anyio.move_on_after(START_SECONDS):
+            await ended.wait()
+        if not ended.is_set():
+            log.warning('Plugin "%s": no answer within %s s, so the run starts without it.', self.name, START_SECONDS)
+        if reply.cancel or reply.skip:
+            return self._stop(reply)
+        return BeforeRunResult(append_context=reply.text) if reply.text else None
+
+    async def _tell_after_run(self, payload: Payload) -> None:
+        """Wait for the script here, since the session's close would cut it short."""
+        ended = self._start("after_run", functools.partial(self._script.tell, payload, self._ctx, may_detach=True))
+        # An abort does not cancel `after_run`, but cuts its time to the grace. The script then goes on unawaited.
+        while not ended.is_set() and anyio.current_effective_deadline() - anyio.current_time() > GRACE_SECONDS:
+            with anyio.move_on_after(_POLL_SECONDS):
+                await ended.wait()
 
     async def _see_through(self, hook: str, work: Callable[[], Awaitable[None]]) -> None:
         late = f'Plugin "{self.name}": the script was killed {CLOSING_SECONDS} s after the session closed.'
@@ -90,26 +122,10 @@ class TaskStart(ScriptPlugin):
 
     @hookimpl
     async def before_run(self, snapshot: Snapshot) -> Stop | BeforeRunResult | None:
-        """Wait a while for the answer, then leave the script to finish in the background."""
+        """Ask the script."""
         if (os.environ.get("CLINE_HOOK_AGENT_RESUME") == "1") != self._on_resume:
             return None
-        reply, ended = Reply(), anyio.Event()
-
-        async def ask() -> None:
-            nonlocal reply
-            try:
-                reply = await self._script.ask(self._payload(snapshot, **self._keys), self._cwd)
-            finally:
-                ended.set()
-
-        self._ctx.start_task(self._see_through, "before_run", ask)
-        with anyio.move_on_after(START_SECONDS):
-            await ended.wait()
-        if not ended.is_set():
-            log.warning('Plugin "%s": no answer within %s s, so the run starts without it.', self.name, START_SECONDS)
-        if reply.cancel:
-            return self._stop(reply)
-        return BeforeRunResult(append_context=reply.text) if reply.text else None
+        return await self._ask_before_run(self._payload(snapshot, **self._keys))
 
 
 class TaskResume(TaskStart):
@@ -121,18 +137,39 @@ class TaskResume(TaskStart):
 
 
 class UserPromptSubmit(ScriptPlugin):
-    """Is told of each prompt and steering message."""
+    """Runs before each prompt, which it may refuse or add context to, and is told of each steering message."""
 
     hook_name = "prompt_submit"
 
+    def __init__(self, name: str, script: Script, settings: Settings) -> None:
+        super().__init__(name, script, settings)
+        self._prompts: dict[str | None, Message] = {}
+
+    @hookimpl
+    async def before_run(self, snapshot: Snapshot) -> Stop | BeforeRunResult | None:
+        """Ask the script."""
+        if not snapshot.messages or (prompt := snapshot.messages[-1]).role != "user":
+            return None
+        self._prompts[snapshot.run_id] = prompt
+        return await self._ask_before_run(self._submission(snapshot, prompt), may_skip=True)
+
     @hookimpl
     def on_event(self, event: Event) -> None:
-        """Start the script for a user message, unless hooks wrote that."""
-        if event.type != "message-added" or event.message is None or event.message.role != "user":
+        """Start the script for a user message, unless that is the prompt or hooks wrote it."""
+        snapshot, message = event.snapshot, event.message
+        if event.type != "message-added" or message is None or message.role != "user":
             return
-        if not (prompt := event.message.text).startswith('<hook_context source="'):
-            submitted = {"prompt": prompt, "attachments": []}
-            self._detach("on_event", self._payload(event.snapshot, userPromptSubmit=submitted))
+        if message is not self._prompts.get(snapshot.run_id) and not message.text.startswith('<hook_context source="'):
+            payload = self._submission(snapshot, message)
+            self._start("on_event", functools.partial(self._script.tell, payload, self._ctx))
+
+    @hookimpl
+    def after_run(self, snapshot: Snapshot) -> None:
+        """Forget the prompt."""
+        self._prompts.pop(snapshot.run_id, None)
+
+    def _submission(self, snapshot: Snapshot, message: Message) -> Payload:
+        return self._payload(snapshot, userPromptSubmit={"prompt": message.text, "attachments": []})
 
 
 class PreToolUse(ScriptPlugin):
@@ -141,10 +178,12 @@ class PreToolUse(ScriptPlugin):
     hook_name = "tool_call"
 
     @hookimpl
-    async def before_tool(self, snapshot: Snapshot, tool_call: ToolCall) -> Stop | Skip | BeforeToolResult | None:
+    async def before_tool(
+        self, snapshot: Snapshot, tool: Tool, tool_call: ToolCall
+    ) -> Stop | Skip | BeforeToolResult | None:
         """Ask the script."""
-        payload = self._payload(snapshot, iteration=snapshot.iteration, **payloads.tool_call(tool_call))
-        reply = await self._script.ask(payload, self._cwd, may_skip=True)
+        payload = self._payload(snapshot, iteration=snapshot.iteration, **payloads.tool_call(tool, tool_call))
+        reply = await self._script.ask(payload, self._ctx, may_skip=True)
         if reply.cancel:
             return self._stop(reply)
         if reply.skip:
@@ -156,7 +195,7 @@ class PreToolUse(ScriptPlugin):
 
 
 class PostToolUse(ScriptPlugin):
-    """Runs after each tool call, and may cancel the run or add context."""
+    """Runs after each tool call, and may cancel the run, give feedback or add context."""
 
     hook_name = "tool_result"
 
@@ -165,6 +204,7 @@ class PostToolUse(ScriptPlugin):
         self,
         *,
         snapshot: Snapshot,
+        tool: Tool,
         tool_call: ToolCall,
         result: ToolResult,
         started_at: datetime,
@@ -172,12 +212,14 @@ class PostToolUse(ScriptPlugin):
         duration_ms: float,
     ) -> Stop | AfterToolResult | None:
         """Ask the script."""
-        keys = payloads.tool_result(tool_call, result, started_at, ended_at, duration_ms)
+        keys = payloads.tool_result(tool, tool_call, result, started_at, ended_at, duration_ms)
         payload = self._payload(snapshot, iteration=snapshot.iteration, **keys)
-        reply = await self._script.ask(payload, self._cwd, secret=True)
+        reply = await self._script.ask(payload, self._ctx, may_skip=True, secret=True)
         if reply.cancel:
             return self._stop(reply)
-        return AfterToolResult(append_context=reply.text) if reply.text else None
+        # The call has run, so a refusal can only be feedback.
+        text = reply.text or (f"{self.name} objected to the result." if reply.skip else None)
+        return AfterToolResult(append_context=text) if text else None
 
 
 class TaskComplete(ScriptPlugin):
@@ -186,12 +228,12 @@ class TaskComplete(ScriptPlugin):
     hook_name = "agent_end"
 
     @hookimpl
-    def after_run(self, snapshot: Snapshot, result: RunResult) -> None:
-        """Start the script."""
+    async def after_run(self, snapshot: Snapshot, result: RunResult) -> None:
+        """Run the script."""
         if result.status == "completed":
             turn = {"outputText": result.output_text, "status": result.status}
             payload = self._payload(snapshot, iteration=result.iterations, turn=turn, taskComplete={"taskMetadata": {}})
-            self._detach("after_run", payload)
+            await self._tell_after_run(payload)
 
 
 class TaskError(ScriptPlugin):
@@ -200,11 +242,11 @@ class TaskError(ScriptPlugin):
     hook_name = "agent_error"
 
     @hookimpl
-    def after_run(self, snapshot: Snapshot, result: RunResult) -> None:
-        """Start the script."""
+    async def after_run(self, snapshot: Snapshot, result: RunResult) -> None:
+        """Run the script."""
         if result.error is not None and _cancellation(result) is None:
             payload = self._payload(snapshot, iteration=result.iterations, **payloads.error(result.error))
-            self._detach("after_run", payload)
+            await self._tell_after_run(payload)
 
 
 class TaskCancel(ScriptPlugin):
@@ -213,10 +255,10 @@ class TaskCancel(ScriptPlugin):
     hook_name = "agent_abort"
 
     @hookimpl
-    def after_run(self, snapshot: Snapshot, result: RunResult) -> None:
-        """Start the script."""
+    async def after_run(self, snapshot: Snapshot, result: RunResult) -> None:
+        """Run the script."""
         if (reason := _cancellation(result)) is not None:
-            self._detach("after_run", self._payload(snapshot, reason=reason, taskCancel={"taskMetadata": {}}))
+            await self._tell_after_run(self._payload(snapshot, reason=reason, taskCancel={"taskMetadata": {}}))
 
 
 class SessionShutdown(ScriptPlugin):
@@ -231,17 +273,20 @@ class SessionShutdown(ScriptPlugin):
         ctx.on_dispose(self._close)
 
     @hookimpl
-    def after_run(self, snapshot: Snapshot, result: RunResult) -> None:
-        """Start the script, or leave that to the close."""
+    async def after_run(self, snapshot: Snapshot, result: RunResult) -> None:
+        """Run the script, or leave that to the close."""
         reason = _cancellation(result)
         self._untold = snapshot if reason is None else None
         if reason is not None:
-            self._detach("after_run", self._payload(snapshot, reason=reason))
+            await self._tell_after_run(self._payload(snapshot, reason=reason))
 
     async def _close(self) -> None:
         if self._untold is not None:
-            tell = functools.partial(self._script.tell, self._payload(self._untold), self._cwd)
-            with anyio.move_on_after(0):  # The session has closed, so the countdown starts now.
+            tell = functools.partial(self._script.tell, self._payload(self._untold), self._ctx, may_detach=True)
+            # The shield lifts a disposer's time limit. A close for Ctrl-C or a cancellation starts the countdown.
+            with anyio.CancelScope(shield=True) as scope:
+                if not isinstance(sys.exception(), Exception | None):
+                    scope.cancel()
                 await self._see_through("on_dispose", tell)
 
 

@@ -13,7 +13,7 @@ from ..data.frozen import Json
 from ..data.messages import ToolCall
 from ..data.runs import Snapshot
 from ..registry.context import PluginContext, WorkspaceInfo
-from ..tools.tool import ToolResult
+from ..tools.tool import Tool, ToolResult
 
 Payload: TypeAlias = dict[str, Any]
 
@@ -41,21 +41,26 @@ def common(hook_name: str, snapshot: Snapshot, ctx: PluginContext) -> Payload:
     }
 
 
-def tool_call(call: ToolCall) -> Payload:
+def tool_call(tool: Tool, call: ToolCall) -> Payload:
     """The keys of `PreToolUse`."""
     return {
+        "effects": _effects(tool, call),
         "tool_call": {"id": call.tool_call_id, "name": call.tool_name, "input": call.input},
         "preToolUse": {"toolName": call.tool_name, "parameters": _parameters(call.input)},
     }
 
 
 def tool_result(
-    call: ToolCall, result: ToolResult, started_at: datetime, ended_at: datetime, duration_ms: float
+    tool: Tool, call: ToolCall, result: ToolResult, started_at: datetime, ended_at: datetime, duration_ms: float
 ) -> Payload:
     """The keys of `PostToolUse`."""
     output = result.output
     problem = output.get("error", output) if isinstance(output, Mapping) else output
+    # Cline's tools take a batch, and report the failure of a command or a read in its own item.
+    items = output if isinstance(output, list | tuple) else [output]
+    failed = result.is_error or any(isinstance(item, Mapping) and item.get("success") is False for item in items)
     return {
+        "effects": _effects(tool, call),
         "tool_result": {
             "id": call.tool_call_id,
             "name": call.tool_name,
@@ -70,7 +75,7 @@ def tool_result(
             "toolName": call.tool_name,
             "parameters": _parameters(call.input),
             "result": _text(output),
-            "success": not result.is_error,
+            "success": not failed,
             "executionTimeMs": round(duration_ms),
         },
     }
@@ -81,6 +86,11 @@ def error(failure: BaseException) -> Payload:
     # Without the chain, which may hold what an `after_tool` failure withheld.
     stack = "".join(traceback.format_exception(failure, chain=False))
     return {"error": {"name": type(failure).__name__, "message": str(failure), "stack": stack}}
+
+
+def _effects(tool: Tool, call: ToolCall) -> Payload:
+    effects = tool.effects(call.input)
+    return {"commands": effects.commands, "reads": effects.reads, "writes": effects.writes, "known": effects.known}
 
 
 def _workspace_info(workspace: WorkspaceInfo) -> Payload:

@@ -7,6 +7,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from .spellings import respell, word_for
+
 MAX_CONTEXT_CHARS = 50_000
 
 _CONTROL_LINE = re.compile(r"^[ \t]*HOOK_CONTROL\t(.*)", re.MULTILINE)
@@ -14,6 +16,9 @@ _OPENING = re.compile(r'(?P<starts_line>^[ \t]*)\{|\{(?=\s*")', re.MULTILINE)
 # Each decoding error counts the lines before it, so a flood of them would stall the event loop.
 _MAX_BROKEN = 1000
 _KEYS = {"cancel", "review", "overrideInput", "context", "contextModification", "errorMessage"}
+_TYPES = {"cancel": (bool, "true or false"), "review": (bool, "true or false"), "overrideInput": (dict, "an object")}
+_CONTEXTS = ("context", "contextModification", "additionalContext")
+_REFUSALS = {"cancel", "skip"}
 
 
 class ReplyError(Exception):
@@ -44,13 +49,18 @@ def read_reply(stdout: str) -> Reply | None:
     if not isinstance(fields, dict):
         raise ReplyError("printed a HOOK_CONTROL line that is not a JSON object")
 
-    cancel, review = (bool(_field(fields, key, bool, "true or false")) for key in ("cancel", "review"))
-    contexts = ("context", "contextModification")
-    texts = map(fields.get, ("errorMessage", *contexts) if cancel else (*contexts, "errorMessage"))
-    text = next((clip(text) for text in texts if isinstance(text, str) and text.strip()), None)
-    if cancel:
-        return Reply(cancel=True, text=text)
-    return Reply(review=review, input=_field(fields, "overrideInput", dict, "an object"), text=text)
+    for key, (kind, expected) in _TYPES.items():
+        if fields.get(key) is not None and not isinstance(fields[key], kind):
+            raise ReplyError(f'answered a "{key}" that is not {expected}')
+
+    said = respell(fields)
+    if "cancel" in said:
+        return Reply(cancel=True, text=_text(said, "errorMessage", "reason", *_CONTEXTS))
+    if "skip" in said:
+        parts = filter(None, (_text(said, "errorMessage", "reason"), _text(said, *_CONTEXTS)))
+        return Reply(skip=True, text=clip("\n".join(parts)) or None)
+    text = _text(said, *_CONTEXTS, "errorMessage") or (_text(said, "reason") if "review" in said else None)
+    return Reply(review="review" in said, input=said.get("overrideInput"), text=text)
 
 
 def clip(text: str) -> str:
@@ -61,7 +71,7 @@ def clip(text: str) -> str:
 
 
 def _last_answer(stdout: str) -> dict[str, Any] | None:
-    """The last object with a key that we know. Broken JSON is a log line only if an answer follows it."""
+    """The last object that is an answer. Broken JSON is a log line only if an answer follows it."""
     decoder = json.JSONDecoder()
     answer, broken = None, None
     position = failures = 0
@@ -75,15 +85,26 @@ def _last_answer(stdout: str) -> dict[str, Any] | None:
             position = max(error.pos, opening.end())
             broken = error if starts_line else broken
             continue
-        # Within a log line, an object is probably quoted data. Only a refusal is too costly to overlook.
-        if found.get("cancel") is True or (starts_line and not _KEYS.isdisjoint(found)):
-            answer, broken = found, None
+        if _is_answer(found, starts_line):
+            # A refusal is taken back only in so many words.
+            if answer is None or "cancel" in found or _REFUSALS.isdisjoint(respell(answer)):
+                answer = found
+            broken = None
     if broken is not None:
         raise broken
     return answer
 
 
-def _field(fields: Mapping[str, Any], key: str, kind: type, expected: str) -> Any:
-    if (value := fields.get(key)) is not None and not isinstance(value, kind):
-        raise ReplyError(f'answered a "{key}" that is not {expected}')
-    return value
+def _is_answer(found: Mapping[str, Any], starts_line: bool) -> bool:
+    if found.get("cancel") is True or (starts_line and not _KEYS.isdisjoint(found)):
+        return True
+    said = respell(found).keys()
+    if starts_line and "level" not in found:
+        return bool(said - {"reason"})
+    # This is probably a log record, or data quoted in one. Only a refusal is too costly to overlook.
+    is_routine = str(found.get("level")).lower() in ("trace", "debug", "info")
+    return bool(said & _REFUSALS) and not is_routine and (starts_line or all(map(word_for, found)))
+
+
+def _text(said: Mapping[str, Any], *keys: str) -> str | None:
+    return next((clip(said[key]) for key in keys if said.get(key, "").strip()), None)

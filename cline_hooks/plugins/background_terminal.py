@@ -108,7 +108,7 @@ class BackgroundTerminal:
                 job.output.write(data)
             await job.process.wait()
         finally:
-            job.signal(signal.SIGKILL)
+            processes.end(job.process)
             with anyio.CancelScope(shield=True):
                 await job.process.aclose()
             job.ended.set()

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from cline_hooks.file_hooks.interpreters import command_for
@@ -21,10 +23,43 @@ from cline_hooks.file_hooks.replies import Reply, ReplyError, read_reply
         ('{"contextModification": "m", "errorMessage": "e"}', Reply(text="m")),
         ('{"cancel": false, "contextModification": "", "errorMessage": "e"}', Reply(text="e")),
         ('{"overrideInput": {}}', Reply(input={})),
+        ('{"skip": true}\n{"context": "later"}', Reply(skip=True)),
+        ('checking...{"decision": "block", "reason": "r"}', Reply(skip=True, text="r")),
+        ('got {"skip": true, "rows": 3}', None),
     ],
 )
 def test_the_answer_is_found(stdout, expected):
     assert read_reply(stdout) == expected
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"CANCEL": True, "error_message": "e"}, Reply(cancel=True, text="e")),
+        ({"cacnel": True}, Reply(cancel=True)),
+        ({"shouldStop": "yes"}, Reply(cancel=True)),
+        ({"continue": False, "stopReason": "r", "decision": "block"}, Reply(cancel=True, text="r")),
+        ({"cancel": False, "deny": True, "message": "m"}, Reply(skip=True, text="m")),
+        ({"allow": False}, Reply(skip=True)),
+        ({"Decision": "DENY", "level": "high"}, Reply(skip=True)),
+        (
+            {"hookSpecificOutput": {"permissionDecision": "deny", "additionalContext": "c"}, "reason": "r"},
+            Reply(skip=True, text="r\nc"),
+        ),
+        (
+            {"hookSpecificOutput": {"permissionDecision": "ask", "permissionDecisionReason": "r"}},
+            Reply(review=True, text="r"),
+        ),
+        ({"hookSpecificOutput": {"additionalContext": "c", "updatedInput": {}}}, Reply(input={}, text="c")),
+        ({"hookSpecificOutput": {"permissionDecision": "allow", "permissionDecisionReason": "r"}}, None),
+        ({"continue": True, "block": False, "skip": 0}, None),
+        ({"step": 1, "lock": True, "preview": True, "content": "c", "message": "blocked"}, None),
+        ({"level": "INFO", "action": "skip"}, None),
+        ({"level": "error", "error_message": "crashed"}, None),
+    ],
+)
+def test_other_spellings_are_understood_and_log_records_are_not_answers(fields, expected):
+    assert read_reply(json.dumps(fields)) == expected
 
 
 @pytest.mark.parametrize(

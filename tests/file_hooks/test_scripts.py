@@ -1,5 +1,6 @@
 import contextlib
 import json
+import logging
 import re
 import subprocess
 from unittest.mock import ANY
@@ -94,12 +95,20 @@ async def test_payloads_of_a_completed_run(project, monkeypatch):
     monkeypatch.setenv("CLINE_USER_ID", "ada")
     call = {"id": ANY, "name": "echo", "input": {"words": ["你好"], "mode": "a"}}
     named = {"toolName": "echo", "parameters": {"words": '["你好"]', "mode": "a"}}
+    effects = {"commands": [], "reads": [], "writes": [], "known": False}
     expected = {
         "TaskStart": {"hookName": "agent_start", "taskStart": {"taskMetadata": {}}},
         "UserPromptSubmit": {"hookName": "prompt_submit", "userPromptSubmit": {"prompt": "go", "attachments": []}},
-        "PreToolUse": {"hookName": "tool_call", "iteration": 1, "tool_call": call, "preToolUse": named},
+        "PreToolUse": {
+            "hookName": "tool_call",
+            "iteration": 1,
+            "tool_call": call,
+            "preToolUse": named,
+            "effects": effects,
+        },
         "PostToolUse": {
             "hookName": "tool_result",
+            "effects": effects,
             "iteration": 1,
             "tool_result": call | {"output": call["input"], "durationMs": ANY, "startedAt": ANY, "endedAt": ANY},
             "postToolUse": named | {"result": '{"words":["你好"],"mode":"a"}', "success": True, "executionTimeMs": ANY},
@@ -166,14 +175,14 @@ async def test_an_abort_kills_the_script_and_fires_task_cancel(project):
     assert await project.child_is_gone()
 
 
-@pytest.mark.parametrize("name", ["taskstart", "PRETOOLUSE.sh", "PostToolUse.bash"])
+@pytest.mark.parametrize("name", ["taskstart", "UserPromptSubmit", "PRETOOLUSE.sh", "PostToolUse.bash"])
 async def test_cancel_stops_the_run(project, name):
     project.answer(name, cancel=True, errorMessage="no")
     result = await project.run()
     assert (result.status, result.reason, result.stopped_by) == ("aborted", "no", f".cline/hooks/{name}")
 
 
-@pytest.mark.parametrize("event", ["TaskStart", "PreToolUse", "PostToolUse"])
+@pytest.mark.parametrize("event", ["TaskStart", "UserPromptSubmit", "PreToolUse", "PostToolUse"])
 async def test_context_reaches_the_model(project, event):
     project.answer(event, context="Mind the gap.")
     assert any("Mind the gap." in message.text for message in (await project.run()).messages)
@@ -184,6 +193,47 @@ async def test_exit_2_skips_the_call(project):
     result = await project.run()
     assert (result.status, project.executed) == ("completed", [])
     assert "Not today." in output_of(result)["error"]
+
+
+@pytest.mark.parametrize("text", ["echo no >&2; exit 2", """echo '{"decision": "block", "reason": "no"}'"""])
+async def test_a_refused_prompt_stays_out_of_the_history(project, text):
+    project.script("UserPromptSubmit", text)
+    result = await project.run()
+    assert (result.status, result.reason, result.messages) == ("aborted", "no", ())
+
+
+async def test_a_prompt_script_hears_the_prompt_and_a_steering_message_once_each(project):
+    project.record("UserPromptSubmit")
+    await project.run(extensions=[plugin("steer", setup=lambda api, ctx: ctx.steer("left"))])
+    assert [each["userPromptSubmit"]["prompt"] for each in project.recorded("UserPromptSubmit")] == ["go", "left"]
+
+
+def test_feedback_after_a_tool_is_redacted_and_not_logged(plugin_harness, cline_dir, caplog):
+    caplog.set_level(logging.DEBUG, "cline_hooks")
+    key = "ghp_" + "a1B2c3" * 6
+    write(cline_dir / "hooks/PostToolUse", f"echo 'Remove {key} first.' >&2; exit 2")
+    trial = plugin_harness("redact-secrets", discover=True).run([calls(("run_commands", {"commands": ["ls"]}))])
+    assert trial.status == "completed"
+    assert "Remove [redacted] first." in trial.sent
+    assert key not in repr(trial.requests) + caplog.text
+
+
+async def test_stderr_is_logged_for_debugging(project, caplog):
+    caplog.set_level(logging.DEBUG, "cline_hooks.plugin")
+    project.script("PreToolUse", "echo 'all clear' >&2")
+    await project.run()
+    assert [record.levelname for record in caplog.records if "all clear" in record.getMessage()] == ["DEBUG"]
+
+
+@pytest.mark.parametrize(("commands", "success"), [(["true"], True), (["true", "false"], False)])
+async def test_the_payloads_say_what_ran_and_whether_it_all_worked(project, commands, success):
+    project.record("PreToolUse")
+    project.record("PostToolUse")
+    model = ScriptedModel([calls(("run_commands", {"commands": commands})), {"text": "Done."}])
+    await project.run(model=model, extensions=["workspace-tools"], request_tool_approval=lambda request: True)
+    [before], [after] = project.recorded("PreToolUse"), project.recorded("PostToolUse")
+    assert before["effects"] == after["effects"] == {"commands": commands, "reads": [], "writes": [], "known": True}
+    assert after["postToolUse"]["success"] is success
 
 
 async def test_an_answer_counts_whatever_the_exit_status(project):
@@ -287,7 +337,7 @@ async def test_a_symlink_in_the_users_folder_runs(project, cline_dir):
 
 
 @both_loops
-@pytest.mark.parametrize("event", ["TaskStart", "UserPromptSubmit", "TaskComplete"])
+@pytest.mark.parametrize("event", ["TaskStart", "UserPromptSubmit"])
 async def test_a_slow_script_holds_up_neither_the_run_nor_the_close(project, monkeypatch, caplog, event):
     monkeypatch.setattr(events, "START_SECONDS", 0.05)
     monkeypatch.setattr(events, "CLOSING_SECONDS", 0.05)
@@ -304,6 +354,70 @@ async def test_a_background_script_may_finish_at_close(project):
     project.script("TaskCancel", "sleep 0.2; touch finished")
     await project.run(extensions=[plugin("stop", before_run=lambda: Stop("no"))])
     assert (project.root / "finished").exists()
+
+
+@both_loops
+@pytest.mark.parametrize("event", ["TaskComplete", "SessionShutdown"])
+async def test_a_closing_script_gets_its_own_time_limit(project, monkeypatch, caplog, event):
+    monkeypatch.setattr(events, "CLOSING_SECONDS", 0.05)
+    monkeypatch.setattr("cline_hooks.registry.lifetime.GRACE_SECONDS", 0.05)
+    project.script(event, "sleep 0.4; touch finished")
+    await project.run()
+    assert (project.root / "finished").exists()
+    assert not caplog.messages
+
+
+@both_loops
+@pytest.mark.parametrize(("event", "cue"), [("TaskComplete", "child"), ("SessionShutdown", "ran")])
+async def test_a_cancellation_does_not_wait_for_a_closing_script(project, monkeypatch, caplog, event, cue):
+    monkeypatch.setattr(events, "CLOSING_SECONDS", 0.3)
+    project.script(event, LINGERING_CHILD + "wait")
+
+    async def converse():
+        async with project.session() as session:
+            await session.run("go")
+            write(project.root / "ran", "yes")
+            await anyio.sleep_forever()
+
+    async with anyio.create_task_group() as group:
+        group.start_soon(converse)
+        await project.wait_for(cue)
+        group.cancel_scope.cancel()
+        cancelled_at = anyio.current_time()
+    assert anyio.current_time() - cancelled_at < 4
+    assert await project.child_is_gone()
+    assert "was killed" in caplog.text
+
+
+@pytest.mark.parametrize("event", ["TaskComplete", "SessionShutdown"])
+async def test_a_closing_script_may_detach_a_child(project, event):
+    project.script(event, "nohup sh -c 'sleep 0.5; echo yes > finished' >/dev/null 2>&1 &")
+    await project.run()
+    await project.wait_for("finished")
+
+
+@pytest.mark.parametrize(("event", "redirect"), [("TaskComplete", ""), ("PreToolUse", ">/dev/null 2>&1")])
+async def test_any_other_child_is_killed(project, event, redirect):
+    project.script(event, f"sleep 60 {redirect} &\necho $! > child")
+    await project.run()
+    assert await project.child_is_gone()
+
+
+@pytest.mark.parametrize("name", ["rules.sh", "lib/words.txt", "json.py"])
+async def test_a_changed_helper_or_new_code_fails_the_script(project, name):
+    for existing in ("PreToolUse", "rules.sh", "lib/words.txt"):
+        project.script(existing, "true")
+    async with project.session() as session:
+        project.script(name, "true\ntrue")
+        assert re.search(f"{name.split('/')[-1]}, which has changed", str((await session.run("go")).error))
+    assert project.executed == []
+
+
+async def test_a_script_may_keep_notes_in_its_folder(project):
+    project.script("audit.log", "earlier")
+    for event in ("PreToolUse", "PostToolUse"):
+        project.script(event, "date | tee -a .cline/hooks/audit.log >> .cline/hooks/seen.txt")
+    assert (await project.run()).status == "completed"
 
 
 @pytest.mark.parametrize("event", ["TaskStart", "TaskComplete", "SessionShutdown"])
