@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import logging
 import os
 import re
 import sys
@@ -56,6 +57,9 @@ class ScriptPlugin:
     def setup(self, api: PluginApi, ctx: PluginContext) -> None:
         """Learn of the session."""
         self._ctx = ctx
+        if isinstance(adapter := ctx.logger, logging.LoggerAdapter):
+            # A name like ".cline/..." doubles the dot, which makes `logging` pass over the parent and its level.
+            adapter.logger = logging.getLogger(adapter.logger.name.replace("..", "."))
 
     def _payload(self, snapshot: Snapshot, /, **keys: object) -> Payload:
         return payloads.common(self.hook_name, snapshot, self._ctx) | keys

@@ -204,7 +204,7 @@ async def test_a_refused_prompt_stays_out_of_the_history(project, text):
 
 async def test_a_prompt_script_hears_the_prompt_and_a_steering_message_once_each(project):
     project.record("UserPromptSubmit")
-    await project.run(extensions=[plugin("steer", setup=lambda api, ctx: ctx.steer("left"))])
+    await project.run(extensions=[plugin("steer", ["tools"], setup=lambda api, ctx: ctx.steer("left"))])
     assert [each["userPromptSubmit"]["prompt"] for each in project.recorded("UserPromptSubmit")] == ["go", "left"]
 
 
