@@ -41,6 +41,7 @@ class Sandboxed:
     def __init__(self, source: Source, group: TaskGroup, import_seconds: float) -> None:
         allowed = _INHERITED.union(source.grants or ())
         env = {name: value for name, value in os.environ.items() if name in allowed or name.startswith("LC_")}
+        env["CLINE_HOOKS_SANDBOX"] = "1"
         self._source = source
         self._digest = code_digest(source.path)
         self._import_seconds = import_seconds

@@ -1,7 +1,7 @@
 """A guard that masks keys in tool output, errors included, and in the messages that go to the model.
 
 It knows common key formats, `password = ...` and its like, and the values of this process's secret-looking variables.
-A secret that a command has encoded or cut up gets past it. Every pattern runs in linear time.
+A secret that a command has encoded or cut up gets past it. It refuses to let the mask be written to a file.
 """
 
 from __future__ import annotations
@@ -22,49 +22,23 @@ from cline_hooks import (
     ModelRequest,
     PluginApi,
     PluginContext,
+    Skip,
     TextPart,
+    Tool,
     ToolCall,
     ToolResult,
     ToolResultPart,
     hookimpl,
 )
 
-MASK = "[redacted]"
+from .patterns import MASK, is_secret_field, is_secret_variable, redact
+from .writing import writes_mask
 
-_SECRET_NAME = r"(?:(?:api|access|private|secret)[_-]?key|secret|(?<!page)(?<!page_)token|passw(?:or)?d)"
-# The look-behinds let a match start only where a word does, so no stretch of text is scanned twice.
-_KEYS = re.compile(
-    r"""
-    -----BEGIN\ [A-Z ]{0,30}PRIVATE\ KEY (?=.{0,200}?[A-Za-z0-9+/]{40})  # Not code that only names the header.
-      (?:(?!-----END).)*+ (?:-----END[A-Z ]{0,50}-{0,5})?
-    | (?: (?<![\w-]) | (?<=\\[nt]) | (?<=-)(?<![\w-]-) ) (?:  # Also after an escaped newline, or a diff's minus.
-        (?:sk-|[rs]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|AIza|pypi-(?=Ag))
-          (?=[a-z_-]*+[A-Z0-9]) [\w-]{16,}+
-        | (?:npm|hf)_[A-Za-z0-9]{30,}+
-        | (?:AKIA|ASIA)[0-9A-Z]{16}
-        | eyJ[\w-]{8,}+ \. [\w-]{8,}+ \. [\w-]*+
-    )
-    # A line from the middle of a key file. Hashes and paths do not mix cases so freely.
-    | (?<![\w+/]) (?<!sha384-) (?=[A-Za-z0-9+/]{64,71}+\r?$) (?=(?:[a-z0-9+/]*+[A-Z]){12}) (?=[\w+/]*[g-z]) [\w+/]++
-    """,
-    re.VERBOSE | re.DOTALL | re.MULTILINE,
+_REFUSAL = (
+    f"This call could write {MASK} to a file. That is a mask which redact-secrets shows you in place of a secret: the "
+    "file has the real value, and would lose it. Edit only the lines that you need to change, and leave the masked "
+    "ones out of the edit. To move a secret, use a command that copies it without spelling it out, or ask the user."
 )
-_IN_URL = re.compile(r"(://[^\s/:@]{0,100}+:)(?![${<]|%[s(])[^\s/@]{1,200}+(?=@)")
-_ASSIGNED = re.compile(
-    rf"""(?ix)
-    ( {_SECRET_NAME}(?:_key)? \\?["']? [ \t]*+ (?::=|=>|:|=(?!=)) [ \t]*+ \\?["']? | \bBearer[ ] )
-    ( (?<=["']) [^\s"'\\]{{8,}}+ | [^\s"'\\,;()\[{{]{{8,}}+ [(\[{{]? )
-    """
-)
-_BASIC = re.compile(r"""(?i)(authorization["']?: ?["']?basic )[\w+/=]{8,}+""")
-# Calls, placeholders, versions, attributes and names such as `oauth2_token`, which the model needs to see.
-_CODE = re.compile(
-    r".*[(\[{]|\$[A-Z_\d]+|\$?\{.*\}|(?:npm:)?[~^<>=v]*\d+\.\d+\.[\w.-]+"
-    r"|(?:self|this|args|config|settings|process)\.[\w.]+|\w+(?:_token|_key|Token|Key)"
-)
-_SECRET_KEY = re.compile(rf"(?i){_SECRET_NAME}$")
-_SECRET_VARIABLE = re.compile(rf"(?i)(?:{_SECRET_NAME}|_key|_pass)$")
-_SHORTEST = 8
 
 
 @attrs.frozen
@@ -82,11 +56,20 @@ class RedactSecrets:
 
     def setup(self, api: PluginApi, ctx: PluginContext) -> None:
         """Collect what to look for."""
-        self._patterns = [_KEYS, *map(re.compile, ctx.config_as(Settings).patterns)]
-        values = (value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name))
-        self._values = sorted((value for value in values if len(value) >= _SHORTEST), key=len, reverse=True)
+        values = {value for name, value in os.environ.items() if is_secret_variable(name, value)}
+        self._patterns = [re.compile(each) for each in (*map(re.escape, values), *ctx.config_as(Settings).patterns)]
+        if os.environ.get("CLINE_HOOKS_SANDBOX"):
+            ctx.logger.warning(
+                "In the sandbox, redact-secrets cannot see the host's secret variables, so it does not mask their "
+                "values. Set `sandbox = false` under [redact-secrets] in plugins.toml."
+            )
         self._masked: dict[int, tuple[Message, Message]] = {}
         api.register_message_builder(MessageBuilder(self.name, self._mask_messages))
+
+    @hookimpl
+    def before_tool(self, tool: Tool, input: Any) -> Skip | None:
+        """Keep masked text from being written back over the secret."""
+        return Skip(_REFUSAL) if writes_mask(tool, input) else None
 
     @hookimpl
     def after_tool(self, result: ToolResult) -> AfterToolResult | None:
@@ -117,26 +100,17 @@ class RedactSecrets:
 
     def _mask(self, value: Any, key: str = "") -> Any:
         if isinstance(value, dict):
-            return {self._mask(name): self._mask(item, name) for name, item in value.items()}
+            if value.get("kind") == "Secret":
+                data = (field for field in ("data", "stringData") if isinstance(value.get(field), dict))
+                value = value | {field: dict.fromkeys(value[field], MASK) for field in data}
+            # In a pair such as {"name": "TOKEN", "value": ...}, the name says what the value is.
+            label = value["name"] if isinstance(value.get("name"), str) else ""
+            return {self._mask(k): self._mask(item, label if k == "value" else k) for k, item in value.items()}
         if isinstance(value, list):
             return [self._mask(item, key) for item in value]
         if not isinstance(value, str):
             return value
-        if _SECRET_KEY.search(key[-20:]) and _looks_secret(value):
-            return MASK
-        for known in self._values:
-            value = value.replace(known, MASK)
-        for pattern in self._patterns:
-            value = pattern.sub(MASK, value)
-        for pattern in _IN_URL, _BASIC:
-            value = pattern.sub(rf"\1{MASK}", value)
-        return _ASSIGNED.sub(lambda match: match[1] + MASK if _looks_secret(match[2]) else match[0], value)
-
-
-def _looks_secret(value: str) -> bool:
-    """One word with a digit, and not code such as `token = read_token(path)`."""
-    is_word = len(value) >= _SHORTEST and not re.search(r"\s", value)
-    return is_word and bool(re.search(r"\d", value)) and not _CODE.fullmatch(value)
+        return MASK if is_secret_field(key, value) else redact(value, self._patterns)
 
 
 plugin = RedactSecrets
