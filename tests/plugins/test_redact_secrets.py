@@ -39,6 +39,45 @@ def mask():
         ("a\n{}\nb", f"{BEGIN}\n{LINE}\nabc=\n{END}"),
         ("a\n{}", f"{BEGIN}\n{LINE}\nabc"),
         ("a {} b", "ACME-7"),
+        *((around, KEY) for around in ["请用{}登录", "next%3D{}", "word\x1b[1m{}\x1b[0m", "\\u001b[32m{}\\u001b[0m"]),
+        ("\x1b[31m{}\x1b[0m end", f"{KEY[:4]}\x1b[m\x1b[K{KEY[4:24]}\x1b[1m{KEY[24:]}"),
+        *(("password: {}", value) for value in ["Summer2024", "john.smith84", "/aB3/dE6gH9x", "<aB3dE6gH9>"]),
+        ("password = '{}'", "form.password1"),
+        ("SMTP_PASS={}\nPORT=25", "hun,ter;22"),
+        *(
+            (around, "hunter22")
+            for around in [
+                "MAPS_KEY={}",
+                "API_TOKEN_2 = {}",
+                "smtpPass: {}",
+                "gpg.passphrase={}",
+                "Uid=me;Pwd={};",
+                "auth: password: {}",
+                "\x1b[34mpassword\x1b[0m: {}",
+                "secret: Optional[str] = '{}'",
+                'var token string = "{}"',
+                "ENV['AUTH_TOKEN'] = '{}'",
+                "define('DB_PASSWORD', '{}');",
+                "7 | - name: API_TOKEN\n8 |   value: '{}'",
+                '<add key="ApiKey" value="{}"/>',
+                '<db:Password type="text">\n  {}\n</db:Password>',
+                "tool --api-key {} --verbose",
+                "mysql -u me -p{} shop",
+                "ENV NPM_TOKEN {}",
+                "login me\npassword {}",
+            ]
+        ),
+        *(
+            (around, "plum")
+            for around in [
+                "curl -s \\\n  -u 'me:{}' host",
+                "machine host\n\tlogin me\n\tpassword {}\n",
+                "*:*:*:me:{}\n",
+                ".pgpass:3:localhost:5432:shop:me:{}",
+                "data:\n  a: {0}\n  b: |\n    {0}\nkind: Secret\ntype: Opaque\n---\nkind: ConfigMap\ndata:\n  c: d",
+                '{{"data":{{"a":"{0}","b":"{0}"}},"kind":"Secret"}}',
+            ]
+        ),
     ],
 )
 def test_a_secret_is_masked_and_nothing_else(mask, around, secret):
@@ -59,6 +98,12 @@ def test_a_secret_is_masked_and_nothing_else(mask, around, secret):
         f"integrity sha384-{LINE}\nintegrity sha512-{base64.b64encode(hashlib.sha512().digest()).decode()}",
         f"{hashlib.sha256().hexdigest()}\n{hashlib.sha256().hexdigest().upper()}\ncommit {'a1' * 20}",
         "/srv/Projects/app2/".ljust(64, "x"),
+        "secret: Float64Array,\ntoken: Promise<Uint8Array>\napi_key = user.account.api_key2\nbypass = variant12",
+        "PWD=/work/app2\nprivate_key: ~/.ssh/id_ed25519\nclient_key = 'certs/site1.key'\ncredentials: sa-2024.json",
+        "eos_token = '<|reserved_12|>'\ntoken: <YOUR_TOKEN_1>\nCACHE_KEY=build1234\nfields = ('password', 'password2')",
+        'curl -u "$USER:$PASS" host\ntool --password-file secrets1\ntool --token --retries3',
+        "2001:db8:0:1:1234:abcd:ef01:1\n00:11:22:33:44:55\nmain.c:1234:5:error:x",
+        "kind: Secret\ndata:\n  a: {{ .Values.a }}\nmetadata:\n  name: db",
     ],
 )
 def test_code_hashes_and_lock_files_stay_whole(mask, text):
@@ -71,8 +116,19 @@ def test_structured_output_is_masked(mask):
     assert mask(given) == [{"password": "[redacted]", "[redacted]": ["[redacted]"], **plain}]
 
 
+def test_structured_pairs_and_manifests_are_masked(mask):
+    def output(secret):
+        return [{"name": "DB_PASS", "value": secret}, {"kind": "Secret", "data": {"login": secret}}]
+
+    assert mask(output("hunter22")) == output("[redacted]")
+
+
 @pytest.mark.parametrize(
-    "unit", ["a", " ", "eyJ", "eyJaaaaaaaa-", "sk-", "-sk-a", "token=", "token ", "://a:", "1.", "Aa1/", BEGIN]
+    "unit",
+    [
+        *["a", " ", "eyJ", "eyJaaaaaaaa-", "sk-", "-sk-a", "token=", "token ", "://a:", "1.", "Aa1/", BEGIN],
+        *["\x1b[m", "%3Dsk-", "%3DeyJ", "PASS=", "pass>", "--pass-", "curl -u ", "a:5432:", "kind: Secret\ndata:\n"],
+    ],
 )
 def test_hostile_input_finishes(mask, unit):
     assert mask(f"{KEY} token={unit * (200_000 // len(unit))}").startswith("[redacted] token=")
@@ -122,3 +178,45 @@ def test_no_order_shows_a_key_to_a_plugin_or_the_model():
     script = [{"toolCalls": [{"name": "any", "input": {}, "output": KEY}]}]
     check_invariant([logger, adder, "redact-secrets"], lambda trial: "Try [redacted]" in trial.sent, script)
     assert set(seen) == {"[redacted]"}
+
+
+@pytest.mark.parametrize(
+    ("name", "input", "is_refused"),
+    [
+        ("editor", {"path": "a", "new_text": "A=[redacted]"}, True),
+        ("editor", {"path": "a", "old_text": "A=[redacted]", "new_text": "B=[redacted]"}, True),
+        ("editor", {"path": "a", "old_text": "A=[redacted]\nB=1", "new_text": "A=[redacted]\nB=2"}, False),
+        ("editor", {"path": "a", "old_text": "B=1", "new_text": "B=2"}, False),
+        ("files__edit_file", {"path": "a", "edits": [{"oldText": "A=", "newText": "A=[redacted]"}]}, True),
+        ("apply_patch", {"input": "*** Begin Patch\n*** Update File: a\n+A=[redacted]\n*** End Patch"}, True),
+        ("apply_patch", {"input": "*** Begin Patch\n*** Update File: a\n A=[redacted]\n+B=2\n*** End Patch"}, False),
+        ("save", {"file_path": "a", "body": "- [redacted]"}, True),
+        ("look", {"path": ".", "pattern": "[redacted]"}, False),
+        ("search_codebase", {"queries": ["[redacted]"]}, False),
+        ("Bash", {"command": "echo 'A=[redacted]' > a"}, True),
+        ("Bash", {"command": "grep -q A a || echo 'A=[redacted]' | tee a"}, True),
+        ("Bash", {"command": r"sed -i 's/A=.*/A=\[redacted\]/' a"}, True),
+        ("Bash", {"command": "cat > a <<END\ngrep [redacted] b\nEND"}, True),
+        ("Bash", {"command": "python -c \"open('a', 'w').write('[redacted]')\""}, True),
+        ("Bash", {"command": "cd src && grep -rF '[redacted]' . 2>/dev/null | head > hits"}, False),
+        ("Bash", {"command": r"git grep 'a|\[redacted\]'; sed -n '/\[redacted\]/p' a"}, False),
+    ],
+)
+def test_the_mask_may_be_sought_but_not_written(plugin_harness, name, input, is_refused):
+    answer = plugin_harness("redact-secrets").fire("before_tool", tool=name, input=input)
+    assert ("leave the masked ones out" in str(answer)) == is_refused
+
+
+def test_a_file_keeps_its_secret_through_a_rewrite_and_an_edit(plugin_harness, workspace):
+    write(workspace / "file", f"A={KEY}\nB=1\n")
+    harness = plugin_harness("redact-secrets", "workspace-tools", cwd=workspace)
+    rewrite = ("run_commands", {"commands": ["printf 'A=[redacted]\\nB=3\\n' > file"]})
+    harness.run([calls(rewrite), calls(("editor", {"path": "file", "old_text": "\nB=1", "new_text": "\nB=2"}))])
+    assert (workspace / "file").read_text() == f"A={KEY}\nB=2\n"
+
+
+@pytest.mark.parametrize("flag", ["", "1"])
+def test_it_warns_only_in_the_sandbox(plugin_harness, monkeypatch, caplog, flag):
+    monkeypatch.setenv("CLINE_HOOKS_SANDBOX", flag)
+    plugin_harness("redact-secrets")
+    assert ("`sandbox = false` under [redact-secrets]" in caplog.text) == bool(flag)

@@ -17,12 +17,13 @@ _SHORTEST = 8
 _Span = tuple[int, int]
 
 _PLAIN_NAME = r"(?:(?:api|access|private|secret)[_-]?key|secret|(?<!page)(?<!page_)token|passw(?:or)?d)(?:_key)?"
-_OTHER_NAME = r"""(?:
-    (?<![a-z])(?:pass|pwd?|auth) | (?-i:(?<=[a-z])(?:Pass|Pwd)) | passphrase | credentials? | 密码 | 密钥 | パスワード
+# Longer names come first, since a search takes the first that fits.
+_NAME = rf"""(?: {_PLAIN_NAME} | passphrase | credentials? | 密码 | 密钥 | パスワード
     | (?:encryption|signing|master|licen[cs]e|app|auth|account|client|consumer|subscription|hmac|jwt)[_.-]?key
     | (?-i:_KEY(?<!PUBLIC_KEY)(?<!CACHE_KEY)(?<!PRIMARY_KEY)(?<!PARTITION_KEY)(?<!SORT_KEY)(?<!OBJECT_KEY))
-)"""
-_NAME = rf"(?:{_PLAIN_NAME}|{_OTHER_NAME})(?:[_-]?(?:\d\d?|base|data|value|prod|production|staging|dev|test|old|new))?"
+    | (?<![a-z])(?:pass|pwd?|auth) | (?-i:(?<=[a-z])(?:Pass|Pwd))
+) (?:[_-]?(?:\d\d?|base|data|value|prod(?:uction)?|staging|dev|test|old|new))?"""
+_FLAGS = re.VERBOSE | re.MULTILINE | re.IGNORECASE
 _QUOTE = r"""(?:\\?["'])"""
 _EQUALS = r"[ \t]*+ (?::=|=>|[:\uff1a]|=(?!=)) [ \t]*+"
 # The number that a file viewer or grep puts before a line.
@@ -34,10 +35,11 @@ _KEYS = re.compile(
     r"""
     -----BEGIN\ [A-Z ]{0,30}PRIVATE\ KEY (?=.{0,200}?[A-Za-z0-9+/]{40})  # Not code that only names the header.
       (?:(?!-----END).)*+ (?:-----END[A-Z ]{0,50}-{0,5})?
-    | (?: (?<![\w-]) | (?<=\\[nt]) | (?<=-)(?<![\w-]-) ) (?:  # Also after an escaped newline, or a diff's minus.
+    | (?: (?<![\w-]) | (?<=\\[nt]) | (?<=%[23][0-9A-F]) | (?<=-)(?<![\w-]-) ) (?:  # Also after an escape or a minus.
         (?:sk-|[rs]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|AIza|pypi-(?=Ag))
           (?=[a-z_-]*+[A-Z0-9]) [\w-]{16,}+
         | (?:npm|hf|gsk|whsec|shpat|dop_v1)_[A-Za-z0-9]{30,}+
+        | hvs\.[\w-]{24,}+ | SG\.[\w-]{22}\.[\w-]{43}
         | (?:AKIA|ASIA)[0-9A-Z]{16}
         | eyJ[\w-]{8,}+ \. [\w-]{8,}+ \. [\w-]*+
     )
@@ -65,17 +67,22 @@ _CERTAIN = [
 
 # Places where code is as common as a secret, so that the value decides.
 _VALUE = r"""( (?<=["']) [^\s"'\\]{8,}+ | [^\s"'\\,;()\[{]{8,}+ [(\[{]? )"""
-_LIKELY = [
-    re.compile(form, re.VERBOSE | re.MULTILINE | re.IGNORECASE)
+_NAMES = re.compile(_NAME, _FLAGS)
+_AFTER_NAME = [
+    re.compile(form, _FLAGS)
     for form in (
-        rf"(?: {_PLAIN_NAME} {_QUOTE}? {_EQUALS} {_QUOTE}? | \bBearer[ ] ) {_VALUE}",
-        rf"""{_NAME} (?: {_QUOTE}?\]? {_EQUALS} (?:[bru]?{_QUOTE})?  # env["TOKEN"] = ...
-            | {_QUOTE},[ ]? {_QUOTE} (?=[^\s"']{{8,200}}+["'][,)\]]) (?!-|\w{{0,40}}{_NAME}["'])  # define("TOKEN", ...)
-            ) {_VALUE}""",
-        rf"{_NAME} (?: \??:[ ]?[\w\[\]|&'.?<> ]{{1,40}}+ | [ ]string[ ] | \[\d*+\][ ]? ) =[ ]?[bru]?{_QUOTE} {_VALUE}",
-        rf"{_NAME} {_QUOTE}?,? {_GAP} {_QUOTE}?value{_QUOTE}? {_EQUALS} {_QUOTE}? {_VALUE}",
-        rf"""{_NAME} ["']? (?:[ ][^<>\n]{{0,80}}+)? > {_GAP} (?:<!\[CDATA\[)?
-            ([^\s<>\]]{{8,200}}+) (?=\]\]>|{_GAP}</)""",
+        rf"{_QUOTE}?\]? {_EQUALS} (?:[bru]?{_QUOTE})? {_VALUE}",  # env["TOKEN"] = ...
+        r"""(?-i:(?<=[A-Z]))= (?![$"']) ([^\s(]{8,200}+) (?<![,;"']) \r?$""",  # An env file needs no quotes.
+        rf"(?: \??:[ ]?[\w\[\]|&'.?<> ]{{1,40}}+ | [ ]string[ ] | \[\d*+\][ ]? ) =[ ]?[bru]?{_QUOTE} {_VALUE}",  # Typed
+        rf"""["'],[ ]?["'] (?!-|\w{{0,40}}{_NAME}["']) ([^\s"']{{8,200}}+) (?=["']\))""",  # define("TOKEN", ...)
+        rf"{_QUOTE}?,? {_GAP} {_QUOTE}?value{_QUOTE}? {_EQUALS} {_QUOTE}? {_VALUE}",  # A name, then its value
+        rf"""["']? (?:[ ][^<>\n]{{0,80}}+)? > {_GAP} (?:<!\[CDATA\[)? ([^\s<>\]]{{8,200}}+) (?=\]\]>|{_GAP}</)""",
+    )
+]
+_LIKELY = [
+    re.compile(form, _FLAGS)
+    for form in (
+        rf"""(?: {_PLAIN_NAME} \\?["']? {_EQUALS} \\?["']? | \bBearer[ ] ) {_VALUE}""",
         rf"""(?: (?<![\w-])--?[\w-]{{0,40}}?{_NAME} | \b(?:ENV|setx?|setenv)[ ][\w.-]{{0,40}}?{_NAME}
             | (?: ^{_GUTTER}[ \t]*+ | \b(?:machine|login)[ ]\S{{1,100}}+[ ] ) (?:password|requirepass)
             | \b(?:identified[ ]by|password)(?=[ ]') | \bauthorization:[ ]token
@@ -105,7 +112,7 @@ _EXPRESSION = re.compile(
     """,
     re.VERBOSE,
 )
-_SECRET_FIELD = re.compile(rf"{_NAME}$", re.VERBOSE | re.IGNORECASE)
+_SECRET_FIELD = re.compile(rf"{_NAME}$", _FLAGS)
 _SECRET_VARIABLE = re.compile(rf"(?:{_PLAIN_NAME}(?:_base)?|_key|_pass|passphrase|mysql_pwd)$", re.IGNORECASE)
 
 _DOCUMENT = re.compile(rf"(?:(?!^{_GUTTER}[ ]?---).)++", re.DOTALL | re.MULTILINE)
@@ -132,10 +139,9 @@ def redact(text: str, more: Sequence[re.Pattern[str]] = ()) -> str:
     """`text` with a mask in place of each secret, and of each match of `more`."""
     pieces, at = [], 0
     for start, end in sorted(_find_past_colours(text, more)):
-        if at <= start < end:
-            pieces += [text[at:start], MASK]
-        if start < end:
-            at = max(at, end)
+        if end > max(start, at):  # Neither empty, nor within the last one.
+            pieces += [text[at:start], MASK] if start >= at else []
+            at = end
     return "".join(pieces) + text[at:]
 
 
@@ -158,14 +164,26 @@ def _find(text: str, more: Sequence[re.Pattern[str]]) -> Iterator[_Span]:
         yield from (match.span() for match in pattern.finditer(text))
     for pattern in _CERTAIN:
         yield from (match.span(1) for match in pattern.finditer(text))
-    for pattern in _LIKELY:
-        for match in pattern.finditer(text):
-            if _looks_secret(match[1], is_quoted=text[match.start(1) - 1] in "\"'"):
-                yield match.span(1)
+    for match in _candidates(text):
+        if _looks_secret(match[1], is_quoted=text[match.start(1) - 1] in "\"'"):
+            yield match.span(1)
     if _SECRET_KIND.search(text):
         for document in _DOCUMENT.finditer(text):
             if _SECRET_KIND.search(document[0]):
                 yield from _find_in_manifest(text, *document.span())
+
+
+def _candidates(text: str) -> Iterator[re.Match[str]]:
+    for pattern in _LIKELY:
+        yield from pattern.finditer(text)
+    # The search for names is the slow part, so it is made once for all the forms.
+    ends = [name.end() for name in _NAMES.finditer(text)]
+    for pattern in _AFTER_NAME:
+        scanned = 0
+        for end in ends:
+            if end >= scanned and (match := pattern.match(text, end)):
+                scanned = match.end()
+                yield match
 
 
 def _find_in_manifest(text: str, start: int, end: int) -> Iterator[_Span]:
