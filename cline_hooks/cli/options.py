@@ -15,7 +15,7 @@ import click
 
 from ..agent.safety import SafetyLimits
 from ..host.automation import Automation
-from ..host.config import GateConfig, SessionConfig
+from ..host.config import CommandLineConfig, GateConfig, SessionConfig
 from ..loading.paths import bundled, named_sources
 from ..loading.settings import FILE_HOOKS
 from ..plugins import workspace_tools
@@ -50,7 +50,7 @@ class Shared:
 
     def config(self, *extensions: Any, **settings: Any) -> SessionConfig:
         """The session that these options ask for."""
-        return SessionConfig(
+        return CommandLineConfig(
             extensions=[*self._defaults(), *extensions], limits=_LIMITS, **self._settings(), **settings
         )
 

@@ -141,6 +141,14 @@ class SessionConfig(GateConfig):
     limits: SafetyLimits = attrs.field(default=SafetyLimits(), validator=_is_limits)
 
 
+@attrs.frozen(kw_only=True)
+class CommandLineConfig(SessionConfig):
+    """A session's settings, and one that the library does not offer. Sub-agents inherit it with the rest."""
+
+    mcp_needs_approval: Callable[[], bool] = lambda: False
+    """Called for each MCP tool that `plugins.toml` says nothing of."""
+
+
 def misspelt_settings(config: GateConfig, tools: Iterable[str], plugins: Iterable[str]) -> list[PluginWarning]:
     """Warn of each entry whose name is a slip away from a tool's or a plugin's, and so has no effect."""
     warnings = []

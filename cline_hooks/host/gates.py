@@ -134,7 +134,8 @@ async def build_gate(
     if made.mcp_servers and not config.dry_run:
         from .mcp import connect_servers
 
-        loader.warnings += await connect_servers(active, tools, site.group, loader.cleanup, config.mcp_timeout)
+        approved = {plugin.name: plugin.source.auto_approve for plugin in wanted if plugin.error is None}
+        loader.warnings += await connect_servers(active, approved, tools, loader)
     loader.warnings += misspelt_settings(config, tools, [plugin.name for plugin in wanted])
     state.tools = tuple(tools.values())
     return Gate(state, commands, loader.warnings)

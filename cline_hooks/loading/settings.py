@@ -13,7 +13,7 @@ from ..registry.reports import PluginWarning, warn
 from ..registry.source import Source
 from .outline import likely_names, might_guard
 from .paths import bundled
-from .settings_file import SettingsFile
+from .settings_file import SettingsFile, Table
 
 FILE_HOOKS = "file-hooks"
 """The table that all file hooks share."""
@@ -103,7 +103,8 @@ class Settings:
             return attrs.evolve(plugin, left_out="disabled")
         if (ours.sandbox or theirs.sandbox) and source.grants is None and plugin.error is None:
             plugin = self._unsandboxed(plugin, by_user=bool(ours.sandbox))
-        return plugin if source.is_script else plugin.on_terms(config=config)
+        approved = self._approved(plugin.name, ours, theirs)
+        return plugin if source.is_script else plugin.on_terms(config=config, auto_approve=approved)
 
     def is_workspaces(self, plugin: Plugin) -> bool:
         """Whether a plugin is there only because of the workspace: its code, or one that it turned back on."""
@@ -156,6 +157,16 @@ class Settings:
             return plugin  # It was refused, with a warning of its own.
         self.warnings.append(warn("sandbox_not_applied", plugin.name, f"It runs outside the sandbox: {problem}"))
         return plugin
+
+    def _approved(self, name: str, ours: Table, theirs: Table) -> bool | frozenset[str] | None:
+        """The user's `auto_approve`, which the workspace may only narrow."""
+        allowed, wanted = ours.auto_approve, theirs.auto_approve
+        if wanted is None:
+            return allowed
+        if allowed is True or not wanted or (wanted is not True and wanted <= (allowed or frozenset())):
+            return wanted
+        self._refuse(name, "approve MCP tools")
+        return allowed
 
     def _refuse(self, name: str, what: str) -> None:
         problem = f"{self.workspace.path} cannot {what}. If you want that, set it in your own plugins.toml."

@@ -17,7 +17,7 @@ from ..data.toml import check_keys, is_strings, read_toml
 from .paths import cline_dir, real_path
 
 SETTINGS_FILE = "plugins.toml"
-_KEYS = ("enabled", "sandbox", "grants", "config")
+_KEYS = ("enabled", "sandbox", "grants", "config", "auto_approve")
 
 
 @attrs.frozen
@@ -28,6 +28,7 @@ class Table:
     sandbox: bool | None = None
     grants: tuple[str, ...] = ()
     config: Mapping[str, Any] = EMPTY
+    auto_approve: bool | frozenset[str] | None = None
 
 
 @attrs.frozen
@@ -47,6 +48,7 @@ class SettingsFile:
             next((table.sandbox for table in found if table.sandbox is not None), None),
             tuple(grant for table in found for grant in table.grants),
             {key: value for table in reversed(found) for key, value in table.config.items()},
+            next((table.auto_approve for table in found if table.auto_approve is not None), None),
         )
 
     def of(self, names: Iterable[str]) -> Table:
@@ -102,7 +104,13 @@ def _table(table: object, name: str, path: Path) -> Table:
         raise WireError(f'{where}: grants must list the names of environment variables, such as ["EXA_API_KEY"].')
     if not isinstance(config, dict):
         raise WireError(f"{where}: config must be a table. Write [{name}.config], with its keys below.")
+    if not isinstance(approved := table.get("auto_approve"), bool | None):
+        if not is_strings(approved):
+            raise WireError(f'{where}: auto_approve must be true, false or a list of MCP tools, such as ["search"].')
+        approved = frozenset(approved)
     try:
-        return Table(table.get("enabled"), table.get("sandbox"), tuple(map(str.strip, grants)), freeze(config))
+        return Table(
+            table.get("enabled"), table.get("sandbox"), tuple(map(str.strip, grants)), freeze(config), approved
+        )
     except WireError as error:
         raise WireError(f"{where}: config: {error}") from None

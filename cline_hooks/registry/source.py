@@ -51,6 +51,8 @@ class Source:
     """From the settings files. The host's own `plugin_config` goes on top."""
     manifest: Manifest | None = None
     """Used in place of the plugin's own, to try out a mend."""
+    auto_approve: bool | frozenset[str] | None = None
+    """Which of its MCP tools run unasked: all, none or those named. `None` if the settings do not say."""
 
     @property
     def file(self) -> Path | None:

@@ -2,36 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import AsyncExitStack
+from collections.abc import Mapping, Sequence
 
 import anyio
-from anyio.abc import TaskGroup
+import attrs
 
 from ...data.errors import ConfigError, import_extra
 from ...registry.reports import PluginInfo, PluginWarning, warn
 from ...tools.tool import Tool
+from ..config import CommandLineConfig, GateConfig
+from ..loader import Loader
 from .settings import read_settings
 
 
 async def connect_servers(
-    plugins: Sequence[PluginInfo], tools: dict[str, Tool], group: TaskGroup, cleanup: AsyncExitStack, seconds: float
+    plugins: Sequence[PluginInfo],
+    approved: Mapping[str, bool | frozenset[str] | None],
+    tools: dict[str, Tool],
+    loader: Loader,
 ) -> list[PluginWarning]:
     """Connect every server at once, and add their tools. Returns a warning for each server or tool that is left out.
 
-    The connections run in `group` until `cleanup` closes. They have `seconds` to list their tools.
+    `approved` has each plugin's `auto_approve` setting. The connections last until `loader` closes.
     """
     import_extra("mcp.client.client", "mcp", '"mcp>=2"')  # Version 1 of the SDK has no such module.
     from .connection import Connection, close_all
     from .tools import as_tool
 
+    group, seconds = loader.site.group, loader.config.mcp_timeout
     warnings: list[PluginWarning] = []
     owners: dict[Connection, PluginInfo] = {}
 
     def report(type: str, plugin: PluginInfo, problem: str) -> None:
         warnings.append(warn(type, plugin.name, problem, plugin.path))
 
-    cleanup.push_async_callback(close_all, owners)
+    loader.cleanup.push_async_callback(close_all, owners)
     for plugin in plugins:
         for server in plugin.contributions.mcp_servers:
             try:
@@ -53,8 +58,15 @@ async def connect_servers(
                 tool = as_tool(connection, listed)
                 if tool.name in tools:
                     raise ConfigError(f'the name "{tool.name}" is taken. Rename the server, or the other tool.')
-                tools[tool.name] = tool
+                asks = _needs_approval({tool.name, listed.name}, approved.get(plugin.name), loader.config)
+                tools[tool.name] = attrs.evolve(tool, needs_approval=asks)
             except ConfigError as error:
                 problem = f'a tool of MCP server "{connection.name}" was left out: {connection.mask(str(error))}'
                 report("mcp_tool_skipped", plugin, problem)
     return warnings
+
+
+def _needs_approval(names: set[str], approved: bool | frozenset[str] | None, config: GateConfig) -> bool:
+    if approved is None:
+        return isinstance(config, CommandLineConfig) and config.mcp_needs_approval()
+    return not approved if isinstance(approved, bool) else names.isdisjoint(approved)
