@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
-from ..data.errors import ConfigError, ModelError
+from ..data.errors import ModelError
 from ..data.events import Event
-from ..data.files import write_text
 from ..data.messages import Message, ReasoningPart, ToolResultPart
 from ..data.runs import RunResult, Snapshot
 from ..hooks.specs import hookimpl
 from ..registry.manifest import Manifest
+from .script_files import ScriptFile
 
 _NEVER_RAN = {"output": {"error": "The call did not run."}, "isError": True}
+_INTERRUPTED = {"text": "(The recorded run was interrupted here.)"}
 
 
 class Recorder:
@@ -28,11 +28,11 @@ class Recorder:
     manifest = Manifest(capabilities=["hooks"])
 
     def __init__(self, path: Path) -> None:
-        if path.is_dir() or not path.absolute().parent.is_dir():
-            raise ConfigError(f"Cannot record to {path}. Name a file in a folder that exists.")
-        self._path = path
+        self._file = ScriptFile(path)
         self._turns: list[dict[str, Any]] = []
         self._calls: dict[str, dict[str, Any]] = {}
+        self._streamed: list[str] | None = None
+        """The text so far of the turn that a replay would ask for next, or `None` if it would ask for none."""
 
     # The outermost wrapper, so that a reply which a plugin stops is recorded, and is stopped again on replay.
     @hookimpl(wrapper=True, tryfirst=True)
@@ -49,26 +49,42 @@ class Recorder:
                 "reasoning": [part.text for part in assistant_message.content if isinstance(part, ReasoningPart)],
                 "text": assistant_message.text,
                 "toolCalls": list(self._calls.values()),
-                "finishReason": finish_reason not in ("stop", "tool-calls") and finish_reason,
+                "finishReason": finish_reason in ("max-tokens", "content-filter") and finish_reason,
             }
             self._turns.append({key: value for key, value in turn.items() if value})
+            self._streamed = [] if self._calls else None
         yield
 
     @hookimpl
     def on_event(self, event: Event) -> None:
-        """Note a result, or the model's failure."""
+        """Note a result, the model's failure, and how far the run has come."""
         if event.snapshot.parent_agent_id is not None:
             return
         match event:
             case Event(type="message-added", message=Message(content=[ToolResultPart() as result])):
                 self._calls[result.tool_call_id].update(output=result.output, isError=result.is_error)
             case Event(type="run-failed", result=RunResult(error=ModelError() as error)):
-                self._turns.append({"error": str(error)})
+                self._turns.append({"error": str(error) or "The model failed."})
+                self._streamed = None
+            case Event(type="run-started"):
+                self._end_interrupted_run()
+                self._streamed = []
+            case Event(type="turn-started"):
+                self._streamed = []
+            case Event(type="assistant-text-delta", text=str(text)) if self._streamed is not None:
+                self._streamed.append(text)
+            case Event(result=RunResult() as ending) if ending.status != "aborted" or ending.stopped_by:
+                self._streamed = None  # A replay comes to this end by itself.
 
     def save(self) -> bool:
         """Write the script, unless the model never answered. Returns whether it did."""
-        if self._turns:
-            text = json.dumps(self._turns, indent=2, ensure_ascii=False)
-            # A lone surrogate has no UTF-8 form, but its backslash form is valid JSON.
-            write_text(self._path, text.encode(errors="backslashreplace").decode() + "\n")
-        return bool(self._turns)
+        self._end_interrupted_run()
+        if has_answered := any(turn is not _INTERRUPTED for turn in self._turns):
+            self._file.write(self._turns)
+        return has_answered
+
+    def _end_interrupted_run(self) -> None:
+        """Nobody interrupts a replay, so it needs a last turn."""
+        if self._streamed is not None:
+            self._turns.append({"text": "".join(self._streamed)} if self._streamed else _INTERRUPTED)
+            self._streamed = None
