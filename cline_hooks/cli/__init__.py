@@ -13,12 +13,16 @@ from .fire import fire
 from .order import order
 from .plugin import plugin
 from .run import run
-from .terminal import Exit, prepare_terminal, show_error
+from .terminal import Exit, checked_output, prepare_terminal, show_error
 from .trust import trust
 
 
 class _Main(click.Group):
     """Turns our errors and Ctrl-C into a message and an exit status, wherever they arise."""
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        with checked_output():  # Here rather than in `invoke`, which --help and --version never reach.
+            return super().main(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:
         prepare_terminal(ctx)

@@ -12,10 +12,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 import anyio
 import anyio.lowlevel
 
+from ..data.errors import ConfigError
 from ..host.config import SessionConfig
 from .conversation import Conversation
 from .options import TERMINATING_SIGNALS
-from .terminal import Exit, is_interactive, say
+from .terminal import MAX_PROMPT_BYTES, Exit, decode_prompt, is_interactive, say, show_error
 from .views import Transcript, View
 
 _ReadLine = Callable[[], Awaitable[str | None]]
@@ -37,7 +38,14 @@ async def chat(config: SessionConfig, view: View, first: str | None) -> Exit:
 
 async def _take_turns(conversation: Conversation, read: _ReadLine, first: str | None) -> Exit:
     status = await conversation.submit(first) if first else Exit.COMPLETED
-    while not conversation.is_over and (line := await read()) is not None:
+    while not conversation.is_over:
+        try:
+            line = await read()
+        except ConfigError as error:  # The line is too long, and may never end.
+            show_error(error)
+            return Exit.USAGE
+        if line is None:
+            break
         if line.strip():
             status = await conversation.submit(line) or status
     # A person has seen each failure; a program that pipes lines in has only the status.
@@ -57,16 +65,18 @@ class _PlainLines:
     """Standard input, read without a thread: one that waits on an open pipe would keep Python from exiting."""
 
     def __init__(self) -> None:
-        self._buffer = b""
+        self._buffer = bytearray()
 
     async def read(self) -> str | None:
         await anyio.lowlevel.checkpoint()
-        while b"\n" not in self._buffer and (chunk := await self._read_chunk()):
+        is_whole = b"\n" in self._buffer
+        while not is_whole and len(self._buffer) <= MAX_PROMPT_BYTES and (chunk := await self._read_chunk()):
             self._buffer += chunk
+            is_whole = b"\n" in chunk
         if not self._buffer:
             return None
         line, _, self._buffer = self._buffer.partition(b"\n")
-        return line.decode("utf-8-sig", "replace").removesuffix("\r")
+        return decode_prompt(line).removesuffix("\r")
 
     async def _read_chunk(self) -> bytes:
         if sys.stdin is None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Self, TypeVar
@@ -21,7 +20,7 @@ from ..host.core import ClineCore
 from ..host.session import Session
 from ..registry.contributions import Command, command_name
 from .options import CLIENT
-from .terminal import Exit, one_line, say, show_error
+from .terminal import Exit, discard_output, one_line, say, show_error
 from .views import View
 
 T = TypeVar("T")
@@ -43,7 +42,7 @@ class Conversation:
 
     def __init__(self, view: View) -> None:
         self.is_over = False
-        """Whether the user has asked to leave, or nobody reads our output any more."""
+        """Whether the user has asked to leave, or our output can no longer be written."""
         self._view = view
         self._is_running = False
         self._command_scope = anyio.CancelScope()
@@ -117,14 +116,15 @@ class Conversation:
         return await self._run(result.submit_prompt) if result.submit_prompt else Exit.COMPLETED
 
     def _show(self, show: Callable[[T], None], item: T) -> None:
-        """If the reader of our output goes away, as `head` does, the conversation ends."""
+        """If the reader of our output goes away, as `head` does, or the disk is full, the conversation ends."""
         try:
             show(item)
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        except OSError as error:
+            discard_output()
             self.is_over = True
             if self._is_running:
-                self.interrupt("Standard output was closed.")
+                is_closed = isinstance(error, BrokenPipeError)
+                self.interrupt("Standard output was closed." if is_closed else "The run cannot be shown.")
 
     def _help(self) -> str:
         return _columns({f"/{name}": command.description for name, command in self.commands.items()})

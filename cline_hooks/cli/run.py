@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import functools
 import json
+import logging
 import sys
 from pathlib import Path
 
 import click
 
+from .._util.log import log
 from ..data.messages import ToolCall
 from ..host.config import SessionConfig
 from ..providers.scripted import ScriptedModel
@@ -18,7 +20,7 @@ from ..tools.tool import ApprovalRequest
 from .chat import chat
 from .conversation import Conversation, split_command
 from .options import Shared, shared_options
-from .terminal import Exit, confirm, is_interactive, say
+from .terminal import MAX_PROMPT_BYTES, Exit, confirm, decode_prompt, is_interactive, say
 from .views import JsonLines, Transcript, View
 
 SYSTEM_PROMPT = (
@@ -39,7 +41,7 @@ _GIVE_A_MODEL = "Give either --model PROVIDER:ID or --script FILE."
 @click.option("--max-iterations", type=click.IntRange(1), help=f"Most model requests; {_MAX_ITERATIONS} for a model.")
 @click.option("--yes", "-y", is_flag=True, help="Approve every call that needs approval. Guards still apply.")
 @click.option("--json", "as_json", is_flag=True, help="Print one wire event a line.")
-@click.option("--trace", is_flag=True, help="Show every decision of every hook.")
+@click.option("--trace", is_flag=True, help="Show every decision of every hook, and the plugins' debug logs.")
 @click.option("--record", type=click.Path(path_type=Path), metavar="FILE", help="Save the run as a script.")
 @shared_options
 def run(
@@ -74,7 +76,11 @@ def run(
         system_prompt=system,
         max_iterations=max_iterations or (None if script else _MAX_ITERATIONS),
         request_tool_approval=(lambda request: True) if yes else functools.partial(_ask_for_approval, scripted),
+        # Cached, so that one warning covers every tool, a sub-agent's too.
+        mcp_needs_approval=functools.cache(lambda: yes or _can_ask_about_mcp()),
     )
+    if trace:
+        _show_debug_logs()
     view = JsonLines(sys.stdout) if as_json else Transcript(trace=trace)
     if not interactive:
         prompt = prompt or ("Follow the script." if script else _piped_prompt())
@@ -97,10 +103,26 @@ async def run_once(config: SessionConfig, view: View, prompt: str) -> Exit:
 
 
 def _piped_prompt() -> str:
-    prompt = "" if is_interactive() or sys.stdin is None else sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+    is_piped = sys.stdin is not None and not is_interactive()
+    prompt = decode_prompt(sys.stdin.buffer.read(MAX_PROMPT_BYTES + 1)) if is_piped else ""
     if not prompt.strip():
         raise click.UsageError("Give a PROMPT, or pipe one in.")
     return prompt
+
+
+def _show_debug_logs() -> None:
+    logger = logging.getLogger("cline_hooks.plugin")
+    click.get_current_context().call_on_close(functools.partial(logger.setLevel, logger.level))
+    logger.setLevel(logging.DEBUG)
+
+
+def _can_ask_about_mcp() -> bool:
+    if not is_interactive():
+        log.warning(
+            "MCP tools run without approval, as there is no terminal to ask. To choose, pass --yes, or set "
+            "auto_approve to true, false or a list of tools in the plugin's table in your own plugins.toml."
+        )
+    return is_interactive()
 
 
 async def _ask_for_approval(script: ScriptedModel | None, request: ApprovalRequest) -> bool:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import io
 import logging
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import anyio
 import click
 
-from ..data.errors import describe
+from ..data.errors import ConfigError, describe
+
+MAX_PROMPT_BYTES = 64 * 1024 * 1024
 
 # Control characters other than newline and tab, and the marks that reorder text on screen.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -79,11 +83,59 @@ def is_interactive() -> bool:
     return sys.stdin is not None and sys.stdin.isatty()
 
 
+def decode_prompt(data: bytes | bytearray) -> str:
+    """A prompt from standard input. Its reader stops once it has more than `MAX_PROMPT_BYTES`, which is refused."""
+    if len(data) > MAX_PROMPT_BYTES:
+        raise ConfigError("The prompt is larger than 64 MiB. Put the text in a file, and name that in the prompt.")
+    return data.decode("utf-8-sig", "replace")
+
+
 async def confirm(question: str) -> bool:
     """Ask a yes-or-no question, while background tasks and Ctrl-C keep working."""
     click.echo(f"{paint(question, 'bold')} [y/N] ", nl=False, err=True)
     await anyio.wait_readable(sys.stdin.fileno())
     return os.read(sys.stdin.fileno(), 4096).strip().lower() in (b"y", b"yes")
+
+
+class _WatchedOutput(io.FileIO):
+    """Keeps its first failure, since whoever wrote may swallow it, as the gate does with a listener's."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        try:
+            return os.write(self.fileno(), data)
+        except OSError as error:
+            if not isinstance(error, BrokenPipeError):  # A reader may leave when it has seen enough.
+                self.failure = self.failure or error
+            raise
+
+
+def discard_output(descriptor: int = 1) -> None:
+    """Send all further output nowhere, so that it fails no more, not even as Python exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+
+
+@contextlib.contextmanager
+def checked_output() -> Iterator[None]:
+    """Exit as failed, however the block ends, if any of its standard output could not be written."""
+    if (old := sys.stdout) is not sys.__stdout__:
+        yield  # The caller has captured it.
+        return
+    # Python drops what is printed to a closed standard output. A read-only descriptor refuses it.
+    output = _WatchedOutput(old.fileno() if old else os.open(os.devnull, os.O_RDONLY), "w", closefd=False)
+    by_line = output.isatty() or getattr(old, "write_through", False)
+    encoding = old.encoding if old else None
+    sys.stdout = stream = io.TextIOWrapper(io.BufferedWriter(output), encoding, line_buffering=by_line)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            stream.flush()
+        if output.failure:
+            discard_output(output.fileno())
+            show_error(ConfigError(f"Cannot write to standard output: {output.failure.strerror}."))
+            sys.exit(Exit.FAILED)
 
 
 class _LogLines(logging.Handler):
