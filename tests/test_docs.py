@@ -34,6 +34,7 @@ def test_example(page, code, tmp_path):
         command = ["example.py"]
     done = subprocess.run([sys.executable, *command], cwd=tmp_path, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stdout + done.stderr
+    assert not re.search(r"\[(dead_\w+|defined_twice|passed_over)\]", done.stdout + done.stderr)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

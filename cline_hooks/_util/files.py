@@ -1,4 +1,4 @@
-"""Writing by staging and renaming, so that a reader or a crash sees all of the old or all of the new."""
+"""The disk. Writes are staged and renamed, so that a reader or a crash sees all of the old or all of the new."""
 
 from __future__ import annotations
 
@@ -49,3 +49,8 @@ def staged_folder(target: Path) -> Iterator[Path]:
             if aside.exists() and not target.exists():
                 aside.rename(target)
             raise
+
+
+def is_repository(folder: Path) -> bool:
+    """As git sees it: an empty `.git` folder is none. Unlike `Path`, these do not raise for a name that is too long."""
+    return os.path.isfile(folder / ".git") or os.path.exists(folder / ".git" / "HEAD")  # noqa: PTH110, PTH113

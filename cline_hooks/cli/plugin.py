@@ -12,7 +12,7 @@ import attrs
 import click
 
 from ..host.inventory import Entry, take_inventory
-from ..loading.paths import sources_of
+from ..loading.paths import named_folders, sources_of
 from ..registry.reports import quietly
 from ..testing.checklist import check_plugins
 from .options import Shared, dry_context, loop_option, shared_options
@@ -66,7 +66,7 @@ def plugin_check(paths: tuple[str, ...], strict: bool, loop: str) -> None:
     """Go through the checklist before a release. It imports each plugin, and runs its setup as a dry run."""
     sources = list(sources_of(paths))
     with contextlib.redirect_stdout(sys.stderr), quietly():
-        findings = anyio.run(check_plugins, sources, dry_context(), backend=loop)
+        findings = anyio.run(check_plugins, sources, dry_context(), named_folders(paths, None), backend=loop)
     for where, severity, problem in findings:
         say(f"{where}: {severity}: {problem}", "red" if severity == "error" else "yellow")
     errors = sum(finding.severity == "error" for finding in findings)

@@ -10,6 +10,7 @@ import click
 
 from .._util.spelling import fold, suggest
 from ..data.errors import ConfigError
+from ..loading.paths import workspaces
 from ..loading.store import Store
 from .terminal import Exit, say, show_error
 from .trust import cwd_option
@@ -72,7 +73,8 @@ def plugin_uninstall(name: str, project: bool | None, cwd: Path) -> None:
 
 
 def _find(name: str | None, project: bool | None, cwd: Path) -> list[tuple[Store, str]]:
-    stores = {None: [Store(None), Store(cwd)], False: [Store(None)], True: [Store(cwd)]}[project]
+    projects = list(map(Store, workspaces(cwd)))
+    stores = {None: [Store(None), *projects], False: [Store(None)], True: projects}[project]
     installs = [(store, each) for store in stores for each in store.names()]
     if name is None:
         return installs

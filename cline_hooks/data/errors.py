@@ -3,12 +3,25 @@
 from __future__ import annotations
 
 import importlib
+import sys
 import traceback
 from pathlib import Path
 from typing import Any
 
 # What foreign code may raise without taking the process down: `sys.exit` in a plugin is that plugin's failure.
 FAILURES = (Exception, SystemExit)
+
+
+def is_failure(error: BaseException) -> bool:
+    """Whether `error` is one of the `FAILURES`, or the `CancelledError` of some other task that a plugin awaited."""
+    asyncio = sys.modules.get("asyncio")
+    if asyncio is None or not isinstance(error, asyncio.CancelledError):
+        return isinstance(error, FAILURES)
+    try:
+        return not asyncio.current_task().cancelling()
+    except (RuntimeError, AttributeError):  # This is no task of asyncio's.
+        return True
+
 
 _PACKAGE = Path(__file__).parent.parent
 

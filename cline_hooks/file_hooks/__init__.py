@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -17,20 +18,18 @@ from .script import Script
 from .settings import read_settings
 
 
-def script_plugin(source: Source, settings: Mapping[str, Any]) -> Plugin:
+def script_plugin(source: Source, settings: Mapping[str, Any], cwd: Path | None) -> Plugin:
     """The plugin that runs one script. `settings` is `plugin_config["file-hooks"]`; a bad one raises `ConfigError`."""
     terms = read_settings(settings)
-    # Trust was given to what the workspace holds now, and the agent can write there.
-    script = Script(source.path, terms.timeout, pinned=source.origin == "workspace")
     return read_plugin(
         attrs.evolve(source, optional=False),
-        getattr(events, event_of(source.path) or "")(_name_of(source), script, terms),
+        getattr(events, event_of(source.path) or "")(_name_of(source, cwd), Script(source, terms.timeout), terms),
     )
 
 
-def _name_of(source: Source) -> str:
+def _name_of(source: Source, cwd: Path | None) -> str:
     if source.origin == "workspace":
-        return "/".join(source.path.parts[-3:])
+        return os.path.relpath(source.path, cwd)
     for home in (Path.home(), real_path(Path.home())):
         if source.path.is_relative_to(home):
             return f"~/{source.path.relative_to(home).as_posix()}"

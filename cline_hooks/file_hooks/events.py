@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import logging
 import os
 import re
 import sys
@@ -19,7 +18,7 @@ from ..data.errors import HookError, PluginError, RelayedError
 from ..data.events import Event
 from ..data.messages import Message, ToolCall
 from ..data.runs import RunResult, Snapshot
-from ..hooks.answers import AfterToolResult, BeforeRunResult, BeforeToolResult, Skip, Stop
+from ..hooks.answers import AfterToolResult, BeforeRunResult, BeforeToolResult, Printed, Skip, Stop
 from ..hooks.specs import hookimpl
 from ..registry.api import PluginApi
 from ..registry.context import PluginContext
@@ -57,9 +56,6 @@ class ScriptPlugin:
     def setup(self, api: PluginApi, ctx: PluginContext) -> None:
         """Learn of the session."""
         self._ctx = ctx
-        if isinstance(adapter := ctx.logger, logging.LoggerAdapter):
-            # A name like ".cline/..." doubles the dot, which makes `logging` pass over the parent and its level.
-            adapter.logger = logging.getLogger(adapter.logger.name.replace("..", "."))
 
     def _payload(self, snapshot: Snapshot, /, **keys: object) -> Payload:
         return payloads.common(self.hook_name, snapshot, self._ctx) | keys
@@ -223,7 +219,7 @@ class PostToolUse(ScriptPlugin):
             return self._stop(reply)
         # The call has run, so a refusal can only be feedback.
         text = reply.text or (f"{self.name} objected to the result." if reply.skip else None)
-        return AfterToolResult(append_context=text) if text else None
+        return AfterToolResult(append_context=Printed(text)) if text else None
 
 
 class TaskComplete(ScriptPlugin):

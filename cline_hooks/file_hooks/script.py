@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import anyio
 
 from .._util import processes
 from ..data.errors import HookError, RelayedError
-from ..loading.scripts import SUFFIXES
-from ..loading.trust import _digest, _files
+from ..loading.pins import changed_file
 from ..registry.context import PluginContext
+from ..registry.source import Source
 from .interpreters import command_for
 from .payloads import Payload, encode
 from .replies import Reply, ReplyError, clip, read_reply
@@ -18,19 +16,18 @@ from .replies import Reply, ReplyError, clip, read_reply
 _SKIP_STATUS = 2
 _STDERR_CHARS = 2000
 _MAX_OUTPUT_BYTES = 1 << 20
-_LOG_SUFFIXES = {".log", ".jsonl", ".ndjson"}
 
 
 class Script:
-    """A file to run for an event. A `pinned` one runs only while its folder holds what it did when it loaded.
+    """A file to run for an event. A workspace's runs only while its folder holds what it did when it loaded.
 
     Failures are raised as `RelayedError`, so that they point at the script rather than at this package.
     """
 
-    def __init__(self, path: Path, timeout: float, *, pinned: bool) -> None:
-        self._path = path
+    def __init__(self, source: Source, timeout: float) -> None:
+        self._source = source
+        self._path = source.path
         self._timeout = timeout
-        self._pins = {file: _digest(file) for file in self._neighbours()} if pinned else None
 
     async def tell(self, payload: Payload, ctx: PluginContext, *, may_detach: bool = False) -> None:
         """Run the script, and ignore what it prints. If it `may_detach` a child, that can outlive it."""
@@ -66,7 +63,7 @@ class Script:
         """The exit status, stdout and stderr of a script that ran to its end."""
         limit = anyio.move_on_after(self._timeout)
         out, err = processes.Tail(_MAX_OUTPUT_BYTES, limit.cancel), processes.Tail(_MAX_OUTPUT_BYTES)
-        cwd = ctx.workspace_info.root_path if ctx.workspace_info else None
+        cwd = self._source.workspace or (ctx.workspace_info.root_path if ctx.workspace_info else None)
         try:
             content = self._read()
             self._check_pins()
@@ -85,20 +82,10 @@ class Script:
             raise self._failure(f"timed out after {self._timeout:g} s. {mend}", stderr)
         return status, out.text, err.text
 
-    def _neighbours(self) -> list[Path]:
-        return [file for file in _files(self._path.parent) if file.suffix.lower() not in _LOG_SUFFIXES]
-
     def _check_pins(self) -> None:
-        if self._pins is None:
-            return
-        # New code could shadow a module that the script imports. Other new files are taken for its own notes.
-        code = (file for file in self._neighbours() if file.suffix and file.suffix.lower() in SUFFIXES)
-        for file in dict.fromkeys([self._path, *self._pins, *code]):
-            if _digest(file) != self._pins.get(file):
-                which = "" if file == self._path else f"shares its folder with {file.name}, which "
-                raise self._failure(
-                    f"{which}has changed since the session started, so it was not run. Start a new session"
-                )
+        if file := changed_file(self._source):
+            which = "" if file == self._path else f"shares its folder with {file.name}, which "
+            raise self._failure(f"{which}has changed since the session started, so it was not run. Start a new session")
 
     def _read(self) -> bytes:
         # Opening a FIFO or a device could block for ever.

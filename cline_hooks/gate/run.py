@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import time
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
@@ -17,6 +18,7 @@ from ..data.events import Event
 from ..data.frozen import EMPTY, Json, freeze
 from ..data.messages import FinishReason, Message, Part, ToolCall
 from ..data.runs import Decision, RunResult, Snapshot, Usage, new_id
+from ..hooks.answers import BeforeModelResult, Printed
 from ..providers.model import ModelRequest
 from ..registry.mailbox import Mailbox
 from ..tools.execution import run_tool
@@ -149,9 +151,9 @@ class GateRun:
         """
         state, record = self._state, self._record
         with self._latch:
-            tools = state.tools if tools is None else tools
+            tools = state.tools if tools is None else tuple(tools)
             if state.policies:
-                tools = [tool for tool in tools if state.allows(tool, "enabled", True)]
+                tools = tuple([tool for tool in tools if state.allows(tool, "enabled", True)])
             names = tuple([tool.name for tool in tools])
             if shape:
                 if names not in self._rules:
@@ -159,14 +161,23 @@ class GateRun:
                 system_prompt = "\n\n".join(filter(None, [system_prompt, self._rules[names]]))
             await record.begin_turn(messages)
             request = ModelRequest(system_prompt, record.messages, tools, options)
-            if (answer := await self._hooks.before_model(record.snapshot, request)) is not None:
-                raise_if_stopped(answer)
-                changes = {"messages": answer.messages, "tools": answer.tools, "options": answer.options}
-                request = attrs.evolve(request, **{name: new for name, new in changes.items() if new is not None})  # type: ignore[arg-type]
-                names = tuple([tool.name for tool in request.tools])
-            self._judge.offered = names
-            built = await state.manager.build_messages(record.snapshot, request.messages) if shape else request.messages
-        return request if built is request.messages else attrs.evolve(request, messages=built)
+            request = await self._shape(request, builds=shape)
+            self._judge.offered = names if request.tools is tools else [tool.name for tool in request.tools]
+        return request
+
+    async def _shape(self, request: ModelRequest, *, builds: bool) -> ModelRequest:
+        """The hooks, then the builders. The guards have the last word in each, and see again what others change."""
+        hooks, build, snapshot = self._hooks, self._state.manager.build_messages, self._record.snapshot
+        is_unseen = False
+        if (answer := await hooks.before_model(snapshot, request)) is not None:
+            request, is_unseen = _changed(request, answer), hooks.changed_behind_guards(answer)
+        if builds and (built := await build(snapshot, request.messages, guards=False)) != request.messages:
+            request, is_unseen = attrs.evolve(request, messages=built), True
+        if is_unseen and (answer := await hooks.recheck_request(snapshot, request)) is not None:
+            request = _changed(request, answer)
+        if builds and (built := await build(snapshot, request.messages, guards=True)) is not request.messages:
+            request = attrs.evolve(request, messages=built)
+        return request
 
     async def reply(self, reply: Message | str | Sequence[Part], finish_reason: FinishReason | None = None) -> Message:
         """Pass the model's whole reply through `after_model`. Keep, and act on, only the message that comes back."""
@@ -250,12 +261,22 @@ class GateRun:
                 answer = await self._hooks.after_tool(record.snapshot, tool, call, call.input, result, *timing)
                 if answer is not None:
                     raise_if_stopped(answer)
-                    record.note(answer, call)
+                    contexts = [await self._redacted(text, tool, call, timing) for text in answer.contexts]
+                    record.note(attrs.evolve(answer, contexts=tuple(contexts)) if contexts else answer, call)
                     result = answer.result or result
                 if tool.completes_run and not result.is_error:
                     record.completion = record.completion or result
             await record.add_result(call, result)
         return result
+
+    async def _redacted(self, text: str, tool: Tool, call: ToolCall, timing: tuple[datetime, datetime, float]) -> str:
+        """What a script printed passes the guards' `after_tool`, as any program's output does."""
+        if not isinstance(text, Printed):
+            return text
+        answer = await self._hooks.redact(self._record.snapshot, tool, call, call.input, ToolResult(text), *timing)
+        raise_if_stopped(answer)
+        output = answer.result.output if answer and answer.result else text
+        return output if isinstance(output, str) else json.dumps(output)
 
     async def _execute(self, tool: Tool, call: ToolCall) -> ToolResult:
         """Run the tool, with its updates delivered before its result."""
@@ -298,6 +319,12 @@ class GateRun:
             case None if self.abort_reason is None:
                 return RunResult("completed")
         return RunResult("aborted", reason=self.abort_reason or "The run was cancelled.")
+
+
+def _changed(request: ModelRequest, answer: BeforeModelResult) -> ModelRequest:
+    raise_if_stopped(answer)
+    changes: dict[str, Any] = {"messages": answer.messages, "tools": answer.tools, "options": answer.options}
+    return attrs.evolve(request, **{name: new for name, new in changes.items() if new is not None})
 
 
 def _with_unique_ids(reply: Message) -> Message:

@@ -85,6 +85,12 @@ class AfterToolResult(Answer):
     append_context: str | None = None
 
 
+class Printed(str):
+    """Context that is another program's output, and so must pass the redactors."""
+
+    __slots__ = ()
+
+
 class NonsenseError(Exception):
     """A plugin's answer cannot be used. The message continues a sentence that begins with the hook's name."""
 

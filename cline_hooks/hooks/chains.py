@@ -15,7 +15,7 @@ import anyio
 import attrs
 
 from .._util.deadlines import Clock, await_within
-from ..data.errors import FAILURES, HookError
+from ..data.errors import FAILURES, HookError, is_failure
 from ..data.messages import ToolCall
 from ..data.runs import Decision, Snapshot, Verdict
 from .answers import Answer, NonsenseError, read_answer
@@ -26,9 +26,13 @@ _Wrapper = Generator[None, Any, Any]
 
 @attrs.define
 class Raised:
-    """Stands in for the answer of a hook that raised."""
+    """Stands in for the answer of a hook that raised. What is not the hook's failure is raised on at once."""
 
     error: BaseException
+
+    def __attrs_post_init__(self) -> None:
+        if not is_failure(self.error):
+            raise self.error
 
 
 @attrs.define
@@ -74,7 +78,9 @@ class Chain(Clock):
             if isinstance(answer, Raised):
                 raise answer.error
             fields = self._read(impl, answer)
-        except FAILURES as error:
+        except BaseException as error:
+            if not is_failure(error):
+                raise
             failure = impl.blame(error)
         else:
             return await self._accept(impl, fields, answer, wrapped)

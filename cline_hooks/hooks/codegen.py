@@ -11,7 +11,6 @@ import zlib
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Any
 
-from ..data.errors import FAILURES
 from ..data.frozen import Json
 from ..data.messages import ToolCall
 from .chains import Raised, Wiring
@@ -45,7 +44,7 @@ def _binder(hook: str, shapes: tuple[Shape, ...], resumes: bool) -> Callable[...
     filename = f"<cline_hooks {hook} {zlib.crc32(source.encode()):08x}>"
     # With no modification time, `linecache.checkcache` keeps the entry, so tracebacks and debuggers show the code.
     linecache.cache[filename] = (len(source), None, source.splitlines(keepends=True), filename)
-    namespace = {"__name__": __name__, "Chain": CHAINS[hook], "FAILURES": FAILURES, "Raised": Raised, "align": _align}
+    namespace = {"__name__": __name__, "Chain": CHAINS[hook], "Raised": Raised, "align": _align}
     exec(compile(source, filename, "exec"), namespace)
     return namespace["bind"]  # type: ignore[return-value]
 
@@ -69,7 +68,7 @@ def _body(hook: str, shapes: tuple[Shape, ...], resumes: bool) -> Iterator[str]:
     for index, shape in enumerate(shapes):
         yield "    try:"
         yield f"        answer = {_call(index, shape)}"
-        yield "    except FAILURES as error:"
+        yield "    except BaseException as error:"
         yield "        answer = Raised(error)"
         yield "    if answer is not None:"
         if lazy:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
@@ -9,9 +11,9 @@ from ..data.messages import ToolCall
 from ..data.runs import Snapshot
 from ..tools.tool import Tool
 from . import specs
-from .answers import BeforeToolResult
+from .answers import Answer, BeforeToolResult
 from .chains import Wiring
-from .codegen import compile_hook
+from .codegen import Dispatch, compile_hook
 from .impls import Impl, Report
 from .kinds import BeforeToolChain
 
@@ -38,9 +40,27 @@ class Hooks:
         self.after_run = self._compile(specs.after_run)
         self.on_event = self._compile(specs.on_event)
 
-    def _compile(self, spec: _Spec) -> _Spec:
+    @functools.cached_property
+    def recheck_request(self) -> Dispatch:
+        """`before_model` of the guards alone, for a request that has changed since they saw it."""
+        return self._compile(specs.before_model, only_guards=True)
+
+    @functools.cached_property
+    def redact(self) -> Dispatch:
+        """`after_tool` of the guards alone, for output that is not the tool's own."""
+        return self._compile(specs.after_tool, only_guards=True)
+
+    def changed_behind_guards(self, answer: Answer) -> bool:
+        """Whether a wrapper, or a plugin that is ordered after a guard, gave this `before_model` answer a change."""
+        impls = self.impls["before_model"]
+        behind = (*itertools.dropwhile(lambda impl: not impl.guard, impls), *(i for i in impls if i.shape.is_wrapper))
+        late = {impl.plugin for impl in behind if not impl.guard}
+        return any(decision.changed and decision.plugin in late for decision in answer.decisions)
+
+    def _compile(self, spec: _Spec, *, only_guards: bool = False) -> _Spec:
         """The dispatch has the signature of its spec, and so its type."""
-        return cast(_Spec, compile_hook(spec.__name__, self.impls[spec.__name__], self._wiring))
+        impls = [impl for impl in self.impls[spec.__name__] if impl.guard or not only_guards]
+        return cast(_Spec, compile_hook(spec.__name__, impls, self._wiring))
 
     async def recheck_tool(
         self, snapshot: Snapshot, tool: Tool, tool_call: ToolCall, earlier: BeforeToolResult | None = None

@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from .._util.spelling import closest, suggest
+from .._util.spelling import suggest
 from ..agent.safety import SafetyLimits
 from ..data.errors import ClineHooksError, ConfigError, WireError
 from ..data.events import Event
 from ..data.messages import Message
 from ..hooks.answers import read_messages, read_policy
 from ..hooks.monitor import Monitor
-from ..loading.settings import FILE_HOOKS
 from ..providers.model import Model
 from ..registry.context import SubAgentSettings
 from ..registry.manifest import is_duration
-from ..registry.reports import PluginWarning, warn
 from ..tools.tool import ApprovalRequest, Tool, ToolPolicy
 from .models import identify
 
@@ -147,18 +145,6 @@ class CommandLineConfig(SessionConfig):
 
     mcp_needs_approval: Callable[[], bool] = lambda: False
     """Called for each MCP tool that `plugins.toml` says nothing of."""
-
-
-def misspelt_settings(config: GateConfig, tools: Iterable[str], plugins: Iterable[str]) -> list[PluginWarning]:
-    """Warn of each entry whose name is a slip away from a tool's or a plugin's, and so has no effect."""
-    warnings = []
-    for setting, known in ("tool_policies", {"*", *tools}), ("plugin_config", {FILE_HOOKS, *plugins}):
-        given = set(getattr(config, setting))
-        for name in sorted(given - known):
-            if match := closest(name, sorted(known - given), cutoff=0.8):
-                problem = f'{setting} has an entry for "{name}", which does not exist. Did you mean "{match}"?'
-                warnings.append(warn("unknown_setting_target", "the host", problem))
-    return warnings
 
 
 def sub_agent_config(parent: SessionConfig, changes: Mapping[str, Any], depth: int) -> SessionConfig:

@@ -23,7 +23,8 @@ from ..registry.manager import PluginManager
 from ..registry.manifest import ANY_PROVIDER
 from ..registry.plugin import Plugin
 from ..tools.tool import Tool, ToolPolicy
-from .config import GateConfig, misspelt_settings
+from .config import GateConfig, SessionConfig
+from .dead_ends import dead_ends, idle_settings
 from .loader import Loader, open_loader
 from .models import built_in_providers
 from .workspace import describe_workspace
@@ -136,6 +137,11 @@ async def build_gate(
 
         approved = {plugin.name: plugin.source.auto_approve for plugin in wanted if plugin.error is None}
         loader.warnings += await connect_servers(active, approved, tools, loader)
-    loader.warnings += misspelt_settings(config, tools, [plugin.name for plugin in wanted])
+    if not info.depth:  # A sub-agent would only say it all again.
+        names = {plugin.name for plugin in active}
+        loader.warnings += dead_ends([plugin for plugin in wanted if plugin.name in names and not plugin.error], tools)
+        # A loop of the user's own may bring tools later; and a dry run connects no MCP server.
+        has_all = bool(tools) and isinstance(config, SessionConfig) and not config.dry_run
+        loader.warnings += idle_settings(config, tools, [plugin.name for plugin in wanted], has_all_tools=has_all)
     state.tools = tuple(tools.values())
     return Gate(state, commands, loader.warnings)

@@ -15,9 +15,11 @@ from ..loading.discovery import find_sources
 from ..loading.importer import Importer
 from ..loading.outline import likely_names
 from ..loading.overrides import apply_overrides
-from ..loading.paths import sources_of
+from ..loading.paths import named_folders, sources_of, workspaces
+from ..loading.pins import pins_of
 from ..loading.settings import FILE_HOOKS, Settings
 from ..loading.settings_file import settings_file
+from ..loading.strays import passed_over
 from ..loading.trust import require_trust
 from ..registry.context import PluginContext
 from ..registry.plugin import Plugin
@@ -62,6 +64,8 @@ class Loader:
                 steps.append(attrs.evolve(settled, optional=False) if config.strict else settled)
         plugins = [each if each.left_out else settings.after_import(each) for each in await self._load_all(steps)]
         settings.warn_of_strays(plugins)
+        owners = [None, *workspaces(config.cwd)] if config.discover else []
+        self.warnings += passed_over(owners, named_folders(config.plugin_paths, config.cwd), plugins)
         return apply_overrides(plugins[: len(first)], plugins[len(first) :], settings)
 
     async def load_again(self, plugins: Sequence[Plugin]) -> list[Plugin]:
@@ -81,7 +85,8 @@ class Loader:
             if not workspace.is_dir():
                 raise ConfigError(f"The workspace {workspace} is not a folder. Create it, or name another.")
             if runs_its_code and not self.config.trust_workspace:
-                require_trust(workspace)
+                for folder in workspaces(workspace):
+                    require_trust(folder)
 
     async def _load_all(self, steps: Sequence[Source | Plugin]) -> list[Plugin]:
         """Load each source. Workers start all at once."""
@@ -90,8 +95,9 @@ class Loader:
 
         async def load(place: int) -> None:
             started = time.perf_counter()
-            loaded[place] = await self._load_one(sources[place])
-            if self._monitor is not None and (sources[place].given is None or sources[place].grants is not None):
+            source = sources[place]
+            loaded[place] = await self._load_one(attrs.evolve(source, pins=source.pins or pins_of(source)))
+            if self._monitor is not None and (source.given is None or source.grants is not None):
                 self._monitor(loaded[place].name, "import", time.perf_counter() - started)
 
         for place in (place for place, source in sources.items() if source.grants is None):
@@ -106,7 +112,8 @@ class Loader:
         if source.is_script:
             from ..file_hooks import script_plugin
 
-            return script_plugin(source, {**source.config, **self.config.plugin_config.get(FILE_HOOKS, {})})
+            settings = {**source.config, **self.config.plugin_config.get(FILE_HOOKS, {})}
+            return script_plugin(source, settings, self.config.cwd)
         if source.grants is not None:
             from ..sandbox.sandboxed import Sandboxed
 

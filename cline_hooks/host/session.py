@@ -200,6 +200,8 @@ class Session:
         self._agent = Agent(
             gate, model, safety, config.system_prompt or "", config.max_iterations, config.initial_messages
         )
+        active = {each.name for each in gate.plugins}
+        plugins = [each.on_terms(follows=True) if each.guard and each.name in active else each for each in plugins]
         self._children = Sessions(loader.site, _Parent(info, gate.agent_id, plugins))
         loader.cleanup.push_async_callback(self._children.close)
 

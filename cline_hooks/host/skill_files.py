@@ -12,7 +12,7 @@ import attrs
 from .._util.callables import file_of
 from ..data.errors import ConfigError
 from ..data.front_matter import read_document
-from ..loading.paths import cline_dir, entries, real_path
+from ..loading.paths import cline_dir, entries, real_path, workspaces
 from ..registry.reports import PluginInfo, PluginWarning, warn
 
 FILE_NAME = "SKILL.md"
@@ -56,7 +56,7 @@ def find_skills(
             continue
         folders = _plugin_folders(plugin)
         if folder := next(filter(_may_hold_skills, folders), None):
-            roots.append(Root(folder, plugin.name, workspace if plugin.origin == "workspace" else None))
+            roots.append(Root(folder, plugin.name, workspaces(workspace)[0] if plugin.origin == "workspace" else None))
         else:
             mend = f"Add {folders[0] / '<name>' / FILE_NAME}" if folders else "Make it a module or a class in a file"
             problem = f'it declares "skills" but has none. {mend}, or drop the capability.'
@@ -99,8 +99,9 @@ def _discovered_roots(workspace: Path | None) -> list[Root]:
         return user
     # In a workspace that is the user's home, the user's folders are still the user's.
     users_own = {real_path(root.folder) for root in user}
-    folders = (workspace / name / "skills" for name in _WORKSPACE_FOLDERS)
-    return [Root(folder, workspace=workspace) for folder in folders if real_path(folder) not in users_own] + user
+    owners = workspaces(workspace)
+    folders = (owner / name / "skills" for owner in owners for name in _WORKSPACE_FOLDERS)
+    return [Root(folder, workspace=owners[0]) for folder in folders if real_path(folder) not in users_own] + user
 
 
 def _plugin_folders(plugin: PluginInfo) -> list[Path]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import anyio
 
+from .._util.files import is_repository
 from ..registry.context import WorkspaceInfo
 
 _GIT_SECONDS = 5
@@ -24,7 +25,7 @@ def git_environment() -> dict[str, str]:
 
 async def describe_workspace(root: Path, limiter: anyio.CapacityLimiter) -> WorkspaceInfo:
     """The facts about `root`. Those from git are missing outside a repository, or without git."""
-    if not any((folder / ".git").exists() for folder in (root, *root.parents)):
+    if not any(map(is_repository, (root, *root.parents))):
         return WorkspaceInfo(root, root.name)
     async with limiter:
         branch = await _git(root, "symbolic-ref", "--quiet", "HEAD")

@@ -10,7 +10,7 @@ import attrs
 
 from ..registry.source import Source
 from .entry_points import environment_sources
-from .paths import folder_sources, named_sources, real_path, sources_of
+from .paths import folder_sources, named_sources, real_path, sources_of, workspaces
 from .scripts import script_sources
 from .store import installed_sources
 
@@ -20,14 +20,14 @@ def find_sources(
 ) -> list[Source]:
     """The files to load, in order, whether trusted or not. None of them runs yet.
 
-    That is: the bundled plugins that are `turned_on`, the environment's, the user's, the workspace's, those named,
-    and then file hooks.
+    That is: the bundled plugins that are `turned_on`, the environment's, the user's, the workspace's from its
+    repository's root down, those named, and then file hooks.
     """
     sources = [attrs.evolve(named_sources(name, None)[0], discovered=True, optional=True) for name in turned_on]
     scripts = []
     if discover:
         sources += environment_sources()
-        for owner in dict.fromkeys([None, workspace]):
+        for owner in None, *workspaces(workspace):
             sources += [*installed_sources(owner), *folder_sources(owner)]
             scripts += script_sources(owner)
     sources += sources_of(named, workspace)

@@ -10,7 +10,7 @@ import itertools
 import operator
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ from ..data.errors import FAILURES, PluginError, describe, locate
 from ..registry.plugin import Plugin, read_plugin
 from ..registry.source import Source
 from .paths import entry_file
+from .pins import pins_of
 
 _PREFIX = "_cline_hooks_plugin_"
 _serial = itertools.count(1)
@@ -29,7 +30,8 @@ class _SourceOnlyLoader(importlib.machinery.SourceFileLoader):
     """Never reads or writes bytecode: a `.pyc` could be stale, or differ from the source that the user trusted."""
 
     def get_code(self, fullname: str | None) -> CodeType:
-        return _compile(self.get_data(self.path), self.path)
+        pinned = _finder.families[self.name.partition(".")[0]].pins.get(Path(self.path))
+        return _compile(self.get_data(self.path) if pinned is None else pinned, self.path)
 
     def exec_module(self, module: ModuleType) -> None:
         root = self.name.partition(".")[0]
@@ -48,6 +50,7 @@ class _Family(NamedTuple):
 
     modules: list[str]
     own_package: str | None
+    pins: Mapping[Path, bytes]
 
 
 class _Finder:
@@ -61,7 +64,12 @@ class _Finder:
     ) -> importlib.machinery.ModuleSpec | None:
         if (family := self.families.get(name.partition(".")[0])) is None:
             return None
-        spec = importlib.machinery.PathFinder.find_spec(name, path)
+        # A late import gets the helper as it was, even if that has since been edited, removed or shadowed.
+        last = name.rpartition(".")[2]
+        files = (Path(folder, file) for folder in path or () for file in (f"{last}/__init__.py", f"{last}.py"))
+        pinned = next((file for file in files if file in family.pins), None)
+        find = importlib.machinery.PathFinder.find_spec
+        spec = importlib.util.spec_from_file_location(name, pinned) if pinned else find(name, path)
         if spec is not None:
             family.modules.append(name)
             if spec.origin and isinstance(spec.loader, importlib.machinery.SourceFileLoader):
@@ -112,7 +120,7 @@ class Importer:
         self._roots.append(root)
         # A project's modules import each other by its top package's name, as they would once installed.
         own = [*packages, last][0] if source.root and (packages or path.is_dir()) else None
-        _finder.families[root] = _Family([root, name], own)
+        _finder.families[root] = _Family([root, name], own, source.pins or pins_of(source))
         sys.modules[root] = ModuleType(root)
         sys.modules[root].__path__ = [str(folder)]
         importlib.import_module(parent)
@@ -120,7 +128,7 @@ class Importer:
             return sys.modules[name]  # Its package has imported it.
 
         file = entry_file(path)
-        if not file.is_file():
+        if file not in source.pins and not file.is_file():
             raise FileNotFoundError("this is a broken link, or not a regular file")
         loader = _SourceOnlyLoader(name, str(file))
         spec = importlib.util.spec_from_file_location(name, file, loader=loader)

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from .._util.files import is_repository
 from .._util.spelling import closest
 from ..data.errors import ConfigError
 from ..registry.source import Origin, Source
@@ -35,6 +36,13 @@ def cline_dir() -> Path:
 def data_dir() -> Path:
     """Where state is kept: `$CLINE_DATA_DIR`, else `data` in the user's folder."""
     return Path(os.environ.get("CLINE_DATA_DIR", "").strip() or cline_dir() / "data").expanduser().resolve()
+
+
+def workspaces(cwd: Path | None) -> list[Path]:
+    """The folders whose `.cline` applies in `cwd`: from its repository's root down to itself."""
+    upward = [cwd, *cwd.parents] if cwd else []
+    height = next((height for height, folder in enumerate(upward) if is_repository(folder)), 0)
+    return upward[height::-1]
 
 
 def folder_sources(workspace: Path | None) -> list[Source]:
@@ -79,6 +87,12 @@ def named_sources(name: str | os.PathLike[str], base: Path | None) -> list[Sourc
     match = closest(path.name, [*bundled(), *(file.name for file in path.parent.glob("*.py"))])
     mend = f'Did you mean "{match}"?' if match else f"Check the path, or name one of: {', '.join(bundled())}."
     raise ConfigError(f"There is no plugin at {path}. {mend}")
+
+
+def named_folders(plugins: Iterable[Any], base: Path | None) -> list[Path]:
+    """Those of `plugins` that name a folder."""
+    paths = ((base or Path()) / Path(name).expanduser() for name in plugins if isinstance(name, str | os.PathLike))
+    return [path for path in paths if path.is_dir()]
 
 
 @functools.cache
@@ -129,9 +143,14 @@ def import_root(path: Path) -> Path:
     return next((folder for folder in path.parents if not _is_package(folder)), path.parent)
 
 
+def is_passed_over(path: Path) -> bool:
+    """Whether its name marks an entry of a plugins folder as hidden, a helper or a test."""
+    return path.name.startswith((".", "_", "test_")) or path.name in ("conftest.py", "node_modules")
+
+
 def _plugins_in(folder: Path, origin: Origin, above: frozenset[Path] = frozenset()) -> Iterator[Source]:
     for path in entries(folder, above):
-        if path.name.startswith((".", "_", "test_")) or path.name in ("conftest.py", "node_modules"):
+        if is_passed_over(path):
             continue
         is_package = _is_package(path)
         if declared := project_sources(path, origin):

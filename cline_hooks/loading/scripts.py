@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 from pathlib import Path
 
-from .._util.log import log
-from .._util.spelling import closest
 from ..registry.source import Source
 from .paths import cline_dir, entries, real_path
 
@@ -32,22 +29,20 @@ def event_of(path: Path) -> str | None:
     return next(named, None) if path.suffix.lower() in SUFFIXES else None
 
 
-def script_sources(workspace: Path | None) -> list[Source]:
-    """The scripts in a workspace's hook folders, unless those are the user's own; or with `None`, the user's."""
+def hook_folders(workspace: Path | None) -> list[Path]:
+    """A workspace's hook folders, unless those are the user's own; or with `None`, the user's."""
     folders = [Path.home() / "Documents" / "Cline" / "Hooks", cline_dir() / "hooks"]
-    if workspace is not None:
-        own = set(map(real_path, folders))
-        folders = [workspace / name for name in WORKSPACE_HOOKS if real_path(workspace / name) not in own]
-    scripts = []
-    for path in (path for folder in folders for path in entries(folder, frozenset()) if not path.is_dir()):
-        if event_of(path):
-            scripts.append(Source(path, "workspace" if workspace else "user", is_script=True))
-        elif path.suffix.lower() in SUFFIXES:
-            _warn_if_misspelt(path)
-    return scripts
+    if workspace is None:
+        return folders
+    own = set(map(real_path, folders))
+    return [workspace / name for name in WORKSPACE_HOOKS if real_path(workspace / name) not in own]
 
 
-@functools.lru_cache(maxsize=256)  # The trust check and the loader both list the folders, and one warning is enough.
-def _warn_if_misspelt(path: Path) -> None:
-    if not path.name.startswith((".", "_")) and (event := closest(path.stem, EVENTS, cutoff=0.85)):
-        log.warning('%s will never run: it is not named after an event. Did you mean "%s"?', path, event + path.suffix)
+def script_sources(workspace: Path | None) -> list[Source]:
+    """The scripts in those folders."""
+    return [
+        Source(path, "workspace" if workspace else "user", is_script=True, workspace=workspace)
+        for folder in hook_folders(workspace)
+        for path in entries(folder, frozenset())
+        if event_of(path) and not path.is_dir()
+    ]

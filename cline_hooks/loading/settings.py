@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from .._util.spelling import closest, fold
+from .._util.spelling import closest, fold, suggest
 from ..data.errors import PluginError
 from ..registry.plugin import Plugin
 from ..registry.reports import PluginWarning, warn
@@ -113,17 +113,17 @@ class Settings:
         return revived or source.origin == "workspace"
 
     def warn_of_strays(self, plugins: Sequence[Plugin]) -> None:
-        """Point out tables that are a slip away from a plugin's name."""
-        for settings in (self.user, self.workspace):
-            if not settings.tables:
-                continue
-            known = sorted({*bundled(), *(name for each in plugins for name in (each.name, *self._names(each.source)))})
-            for name in settings.tables:
-                if (match := closest(name, known, cutoff=0.8)) and fold(match) != fold(name):
-                    problem = (
-                        f'{settings.path} has a table for it, but there is no such plugin. Did you mean "{match}"?'
-                    )
-                    self.warnings.append(warn("unknown_setting_target", name, problem))
+        """Point out tables that match no plugin."""
+        for settings in (self.user, *self.workspace.parts):
+            names = (name for each in plugins for name in (each.name, *self._names(each.source)))
+            known = sorted({*bundled(), FILE_HOOKS, *names}) if settings.tables else []
+            for name, table in settings.tables.items():
+                match = closest(name, known, cutoff=0.8)
+                # The user's file also serves other workspaces, and a plugin that is absent is as good as off.
+                has_use = table.enabled is False or (settings is self.user and table not in (Table(), Table(True)))
+                if fold(match or "") != fold(name) and (match or not has_use):
+                    problem = f"{settings.path} has a table for it, but there is no such plugin."
+                    self.warnings.append(warn("unknown_setting_target", name, f"{problem} {suggest(name, known)}"))
 
     def _names(self, source: Source) -> list[str]:
         if source.file is None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from ..data.errors import WireError
 from ..data.files import spellings
 from ..data.frozen import EMPTY, freeze
 from ..data.toml import check_keys, is_strings, read_toml
-from .paths import cline_dir, real_path
+from .paths import cline_dir, real_path, workspaces
 
 SETTINGS_FILE = "plugins.toml"
 _KEYS = ("enabled", "sandbox", "grants", "config", "auto_approve")
@@ -33,32 +33,41 @@ class Table:
 
 @attrs.frozen
 class SettingsFile:
-    """One file. Names match in any letter case, and with `-`, `_` or spaces."""
+    """One file, or several `parts` as one. Names match in any letter case, and with `-`, `_` or spaces."""
 
-    path: Path | None = None
+    path: Path | str | None = None
     tables: Mapping[str, Table] = attrs.field(factory=dict)
+    parts: Sequence[SettingsFile] = ()
 
     def find(self, names: Iterable[str]) -> Table | None:
         """The tables for all of a plugin's names, as one. Where they disagree, the earlier name wins."""
         folded = {fold(name): table for name, table in self.tables.items()}
-        if not (found := [folded[name] for name in dict.fromkeys(map(fold, names)) if name in folded]):
-            return None
-        return Table(
-            next((table.enabled for table in found if table.enabled is not None), None),
-            next((table.sandbox for table in found if table.sandbox is not None), None),
-            tuple(grant for table in found for grant in table.grants),
-            {key: value for table in reversed(found) for key, value in table.config.items()},
-            next((table.auto_approve for table in found if table.auto_approve is not None), None),
-        )
+        found = [folded[name] for name in dict.fromkeys(map(fold, names)) if name in folded]
+        return _merged(found) if found else None
 
     def of(self, names: Iterable[str]) -> Table:
         """Like `find`, but a plugin with no table gets an empty one."""
         return self.find(names) or Table()
 
 
-def settings_file(workspace: Path | None) -> SettingsFile:
-    """The file of a workspace, which the caller has found to be trusted; or with `None`, the user's."""
-    return _read(workspace_settings_file(workspace) if workspace else _file_in(cline_dir()))
+def _merged(tables: Sequence[Table]) -> Table:
+    return Table(
+        next((table.enabled for table in tables if table.enabled is not None), None),
+        next((table.sandbox for table in tables if table.sandbox is not None), None),
+        tuple(grant for table in tables for grant in table.grants),
+        {key: value for table in reversed(tables) for key, value in table.config.items()},
+        next((table.auto_approve for table in tables if table.auto_approve is not None), None),
+    )
+
+
+def settings_file(cwd: Path | None) -> SettingsFile:
+    """The files that apply in a trusted workspace, of which the nearest wins; or with `None`, the user's."""
+    if cwd is None:
+        return _read(_file_in(cline_dir()))
+    parts = [_read(path) for folder in reversed(workspaces(cwd)) if (path := workspace_settings_file(folder))]
+    names = {fold(name): name for part in parts for name in part.tables}.values()
+    tables = {name: _merged([part.of([name]) for part in parts]) for name in names}
+    return SettingsFile(" or ".join(str(part.path) for part in parts), tables, parts)
 
 
 def workspace_settings_file(workspace: Path) -> Path | None:

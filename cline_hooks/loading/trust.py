@@ -44,12 +44,12 @@ def fingerprint(workspace: Path) -> Fingerprint:
     store = Store(workspace)
     files = [store.record_path(name) for name in store.names()]
     if folder_sources(workspace):
-        files += [path for path in _files(workspace / WORKSPACE_PLUGINS) if path.suffix not in _CLINES_SUFFIXES]
+        files += [path for path in files_in(workspace / WORKSPACE_PLUGINS) if path.suffix not in _CLINES_SUFFIXES]
     for folder in dict.fromkeys(script.path.parent for script in script_sources(workspace)):
-        files += _files(folder)
+        files += files_in(folder)
     if settings := workspace_settings_file(workspace):
         files.append(settings)
-    return {path.relative_to(workspace).as_posix(): _digest(path) for path in files}
+    return {path.relative_to(workspace).as_posix(): digest(path) for path in files}
 
 
 def untrusted_changes(workspace: Path, current: Fingerprint) -> dict[str, str]:
@@ -78,7 +78,7 @@ def grant_trust(workspace: Path, files: Fingerprint) -> None:
 
 def is_trusted(workspace: Path, file: Path) -> bool:
     """Whether the user has trusted this one file as it is now."""
-    return _read_record(workspace).get(file.relative_to(workspace).as_posix()) == _digest(file)
+    return _read_record(workspace).get(file.relative_to(workspace).as_posix()) == digest(file)
 
 
 @contextlib.contextmanager
@@ -89,7 +89,7 @@ def trusting(workspace: Path, file: Path) -> Iterator[None]:
     yield
     name = file.relative_to(workspace).as_posix()
     trusted.pop(name, None)
-    grant_trust(workspace, trusted | ({name: _digest(file)} if file.exists() else {}))
+    grant_trust(workspace, trusted | ({name: digest(file)} if file.exists() else {}))
 
 
 def revoke_trust(workspace: Path) -> bool:
@@ -97,12 +97,6 @@ def revoke_trust(workspace: Path) -> bool:
     known = (path := _record_path(workspace)).exists()
     path.unlink(missing_ok=True)
     return known
-
-
-def code_digest(path: Path) -> list[str]:
-    """Hashes of a plugin's Python files: all of a package's, or one file and the `_helpers` beside it."""
-    files = _files(path) if path.is_dir() else [path, *sorted(path.parent.glob("_*.py"))]
-    return [_digest(file) for file in files if file.suffix.lower() == ".py"]
 
 
 def _record_path(workspace: Path) -> Path:
@@ -124,17 +118,19 @@ def _read_record(workspace: Path) -> Fingerprint:
     return {}
 
 
-def _files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+def files_in(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """The files in a folder and below it, less caches."""
     for path in entries(folder, above):
         if path.name in _IGNORED_NAMES:
             continue
         if path.is_dir():
-            yield from _files(path, above | {folder.resolve()})
+            yield from files_in(path, above | {folder.resolve()})
         else:
             yield path
 
 
-def _digest(path: Path) -> str:
+def digest(path: Path) -> str:
+    """The SHA-256 of a file, or why it has none."""
     import hashlib
 
     # Opening a FIFO or a device could block for ever.

@@ -159,6 +159,8 @@ def context_for(
     session_id = shared.session.session_id if shared.session else None
     base = shared.logger.logger if isinstance(shared.logger, logging.LoggerAdapter) else shared.logger
     sink = shared.automation
+    # Two dots in a row, as a script's name may give, make `logging` pass over the parent and its level.
+    logger = (base or _LOGGER).getChild(plugin.lstrip("./").replace("..", "."))
     return attrs.evolve(
         shared,
         config=config,
@@ -166,6 +168,6 @@ def context_for(
         if sink is not None and event_types
         else None,
         telemetry=None if shared.telemetry is None else PluginTelemetry(shared.telemetry, plugin, session_id),
-        logger=PluginLogger((base or _LOGGER).getChild(plugin), {"plugin_name": plugin, "session_id": session_id}),
+        logger=PluginLogger(logger, {"plugin_name": plugin, "session_id": session_id}),
         lifetime=lifetime,
     )

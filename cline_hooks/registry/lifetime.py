@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +12,7 @@ from anyio.abc import TaskGroup
 from .._util.callables import call
 from .._util.log import log
 from .._util.tasks import GRACE_SECONDS
-from ..data.errors import FAILURES, PluginError, describe
+from ..data.errors import PluginError, describe, is_failure
 
 
 class Lifetime:
@@ -47,11 +48,17 @@ class Lifetime:
                     scope.cancel()
                 for done in list(self._tasks.values()):
                     await done.wait()
-        while self._disposers:
-            with anyio.move_on_after(GRACE_SECONDS, shield=True) as scope:
-                await self._logged("an on_dispose function", self._disposers.pop(), ())
-            if scope.cancelled_caught:
-                log.warning('Plugin "%s": an on_dispose function took over %s s.', self._plugin, GRACE_SECONDS)
+        # A stack goes on to the next whatever is raised.
+        async with contextlib.AsyncExitStack() as stack:
+            for disposer in self._disposers:
+                stack.push_async_callback(self._dispose, disposer)
+            self._disposers = []
+
+    async def _dispose(self, disposer: Callable[[], Any]) -> None:
+        with anyio.move_on_after(GRACE_SECONDS, shield=True) as scope:
+            await self._logged("an on_dispose function", disposer, ())
+        if scope.cancelled_caught:
+            log.warning('Plugin "%s": an on_dispose function took over %s s.', self._plugin, GRACE_SECONDS)
 
     def _check(self, method: str, function: object) -> None:
         if not callable(function):
@@ -70,5 +77,7 @@ class Lifetime:
     async def _logged(self, what: str, function: Callable[..., Any], args: tuple[object, ...]) -> None:
         try:
             await call(function, *args)
-        except FAILURES as error:
+        except BaseException as error:
+            if not is_failure(error):
+                raise
             log.warning('Plugin "%s": %s raised %s', self._plugin, what, describe(error), exc_info=error)

@@ -29,7 +29,7 @@ from .context import PluginContext, SessionInfo, context_for
 from .contributions import NOTHING, Contributions, Provider, merge
 from .lifetime import Lifetime
 from .manifest import ANY_PROVIDER, Manifest, limits_of
-from .order import call_order, sort_plugins
+from .order import call_order, leading_guards, sort_plugins
 from .plugin import Plugin, read_plugin
 from .reports import PluginFailure, PluginInfo, PluginWarning, warn
 from .shaper import Shaper
@@ -148,9 +148,11 @@ class PluginManager:
         """The text to put after the system prompt, given the tools on offer. Call it once for each run."""
         return await self._shaper.render_rules(snapshot, tool_names)
 
-    async def build_messages(self, snapshot: Snapshot, messages: Iterable[Message]) -> tuple[Message, ...]:
-        """Pass a request's messages through the message builders."""
-        return await self._shaper.build_messages(snapshot, tuple(messages))
+    async def build_messages(
+        self, snapshot: Snapshot, messages: Iterable[Message], *, guards: bool | None = None
+    ) -> tuple[Message, ...]:
+        """Pass a request's messages through the builders, the guards' last. `guards` picks one of those two rounds."""
+        return await self._shaper.build_messages(snapshot, tuple(messages), guards)
 
     async def aclose(self) -> None:
         """End the plugins' background tasks and call their disposers, last plugin first."""
@@ -180,7 +182,7 @@ class PluginManager:
             elif twin := valid.get(plugin.name):
                 problem = f"a plugin from {twin.location or 'the same list'} has this name. Rename one."
                 self._leave_out(plugin, "validate", ManifestError(problem, plugin.name, plugin.location))
-            elif mismatch := _mismatch(plugin.manifest, self._context.session):
+            elif not plugin.source.follows and (mismatch := _mismatch(plugin.manifest, self._context.session)):
                 self._warn("model_mismatch", plugin, f"left out: {mismatch}.")
             else:
                 valid[plugin.name] = plugin
@@ -252,8 +254,9 @@ class PluginManager:
             PluginInfo(plugin.name, plugin.manifest, made, plugin.source.file, plugin.source.origin, plugin.instance)
             for plugin, made in ready.items()
         )
+        leading = leading_guards(list(ready), {plugin for plugin, made in ready.items() if made.message_builders})
         for plugin, made in ready.items():
-            self._shaper.add(plugin, made)
+            self._shaper.add(plugin, made, leads=plugin in leading)
 
     def _leave_out(self, plugin: Plugin, phase: str, error: PluginError) -> None:
         """Record a failure, and raise it unless the rest may go on without this plugin."""
@@ -266,8 +269,10 @@ class PluginManager:
         log.warning("%s\nGoing on without it.", error)
 
     async def _dispose(self) -> None:
-        while self._lifetimes:
-            await self._lifetimes.pop().end()
+        lifetimes, self._lifetimes = self._lifetimes, []
+        async with contextlib.AsyncExitStack() as stack:
+            for lifetime in lifetimes:
+                stack.push_async_callback(lifetime.end)
 
     async def _tell_observers(self, snapshot: Snapshot, decision: Decision) -> None:
         await self.hook.on_event(Event("hook-decision", snapshot, decision=decision))

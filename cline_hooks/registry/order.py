@@ -6,7 +6,7 @@ import functools
 import graphlib
 import heapq
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from types import ModuleType
 
 import pluggy
@@ -103,7 +103,19 @@ def call_order(plugins: Sequence[Plugin]) -> dict[str, list[Impl]]:
     for earlier, later, asker in _edges(plugins):
         for impls in order.values():
             _check_constraint(impls, earlier.name, later.name, asker)
+    shapers = {impl.plugin for impl in order["before_model"]}
+    leading = {plugin.name for plugin in leading_guards(plugins, {p for p in plugins if p.name in shapers})}
+    order["before_model"].sort(key=lambda impl: impl.guard and not (impl.shape.is_wrapper or impl.plugin in leading))
     return order
+
+
+def leading_guards(plugins: Sequence[Plugin], among: Collection[Plugin]) -> set[Plugin]:
+    """The guards that cannot shape a request last, as `before` or `after` puts them ahead of one who is no guard."""
+    edges = _edges(plugins) if among else []
+    later = {plugin for plugin in among if not plugin.manifest.guard}
+    while more := {first for first, second, _ in edges if second in later} - later:
+        later |= more
+    return {plugin for plugin in later if plugin.manifest.guard}
 
 
 def stands_outside(impl: Impl) -> bool:

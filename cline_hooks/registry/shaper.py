@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from .._util.deadlines import call_within
-from ..data.errors import FAILURES, WireError
+from ..data.errors import WireError, is_failure
 from ..data.messages import Message
 from ..data.runs import Decision, Snapshot
 from ..hooks.answers import NonsenseError, read_messages
@@ -22,14 +22,17 @@ class Shaper:
         self._report = report
         self._rules: list[tuple[Rule, Impl]] = []
         self._builders: list[Impl] = []
+        self._guards: list[Impl] = []
 
-    def add(self, plugin: Plugin, contributions: Contributions) -> None:
-        """Take on one plugin's rules and builders."""
+    def add(self, plugin: Plugin, contributions: Contributions, *, leads: bool) -> None:
+        """Take on one plugin's rules and builders. A guard's builders work last, and in its place too if it `leads`."""
         for rule in contributions.rules:
             content = rule.content if callable(rule.content) else rule.content.strip
             self._rules.append((rule, plugin.impl(f'rule "{rule.id}"', content)))
         for builder in contributions.message_builders:
-            self._builders.append(plugin.impl(f'message builder "{builder.name}"', builder.build))
+            impl = plugin.impl(f'message builder "{builder.name}"', builder.build)
+            self._builders += [impl] if leads or not impl.guard else []
+            self._guards += [impl] if impl.guard else []
 
     async def render_rules(self, snapshot: Snapshot, tool_names: Collection[str]) -> str:
         """The text of the rules that apply, parted by blank lines."""
@@ -40,9 +43,11 @@ class Shaper:
         ]
         return "\n\n".join(filter(None, texts))
 
-    async def build_messages(self, snapshot: Snapshot, messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    async def build_messages(
+        self, snapshot: Snapshot, messages: tuple[Message, ...], guards: bool | None
+    ) -> tuple[Message, ...]:
         """`messages` after each builder in turn."""
-        for impl in self._builders:
+        for impl in self._builders + self._guards if guards is None else self._guards if guards else self._builders:
             built = await self._call(impl, snapshot, read_built, messages)
             messages = messages if built is None else built
         return messages
@@ -50,7 +55,9 @@ class Shaper:
     async def _call(self, impl: Impl, snapshot: Snapshot, read: Callable[[object], Any], *args: object) -> Any:
         try:
             return read(await call_within(impl.timeout, impl.function, *args))
-        except FAILURES as error:
+        except BaseException as error:
+            if not is_failure(error):
+                raise
             failure = impl.blame(error)
         await self._report(snapshot, Decision(impl.plugin, impl.hook, impl.failure_verdict, reason=failure.problem))
         if not impl.ignore_errors:

@@ -53,6 +53,12 @@ class Source:
     """Used in place of the plugin's own, to try out a mend."""
     auto_approve: bool | frozenset[str] | None = None
     """Which of its MCP tools run unasked: all, none or those named. `None` if the settings do not say."""
+    follows: bool = False
+    """It guards the parent session, and so this one whatever its model."""
+    workspace: Path | None = None
+    """The folder in whose hooks folder a script was found, and where it runs."""
+    pins: Mapping[Path, bytes] = attrs.field(default=EMPTY, eq=False, repr=False)
+    """What its files held when it first loaded, since the agent may be able to edit them."""
 
     @property
     def file(self) -> Path | None:

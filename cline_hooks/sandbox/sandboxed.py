@@ -15,7 +15,7 @@ from .._util.log import log
 from ..data import errors
 from ..data.errors import ClineHooksError, PluginError, RelayedError, WireError
 from ..data.frozen import freeze
-from ..loading.trust import code_digest
+from ..loading.pins import changed_file
 from ..registry.api import KINDS, PluginApi
 from ..registry.context import PluginContext
 from ..registry.manager import SETUP_SECONDS
@@ -43,7 +43,6 @@ class Sandboxed:
         env = {name: value for name, value in os.environ.items() if name in allowed or name.startswith("LC_")}
         env["CLINE_HOOKS_SANDBOX"] = "1"
         self._source = source
-        self._digest = code_digest(source.path)
         self._import_seconds = import_seconds
         self._claim: bool | None = None
         self._remote = Remote(
@@ -65,8 +64,10 @@ class Sandboxed:
     async def _prepare(self, connection: Connection) -> None:
         """Import the plugin in a new worker; and if an earlier one was set up, set this one up the same."""
         source = self._source
-        if self._loaded is not None and code_digest(source.path) != self._digest:
-            raise WorkerLostError("lost its worker, and its file has changed since. Start a new session to load that.")
+        # A worker reads the disk for itself.
+        if (self._loaded is not None or source.relied_on) and changed_file(source):
+            what = "lost its worker" if self._loaded else "needs a new worker"
+            raise WorkerLostError(f"{what}, and its file has changed since. Start a new session to load that.")
         params = {"source": freeze({name: getattr(source, name) for name in _WHERE})}
         self._loaded = await ask(connection, "load", params, None, self._import_seconds, self._named)
         if self._registered is not None and await self._set_up(connection) != self._registered:

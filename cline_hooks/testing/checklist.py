@@ -6,6 +6,7 @@ import itertools
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import attrs
@@ -18,10 +19,12 @@ from ..host.config import GateConfig
 from ..host.gates import open_dry_gate
 from ..host.loader import open_loader
 from ..loading.contracts import PROJECT_FILE
+from ..loading.strays import passed_over
 from ..registry.api import capabilities_used
 from ..registry.context import PluginContext
 from ..registry.manager import PluginManager
-from ..registry.reports import PluginInfo
+from ..registry.plugin import Plugin
+from ..registry.reports import PluginInfo, PluginWarning
 from ..registry.source import Source
 from ..tools.tool import Tool
 from .annotations import annotation_flaws
@@ -38,8 +41,11 @@ class Finding(NamedTuple):
     problem: str
 
 
-async def check_plugins(sources: Sequence[Source], context: PluginContext) -> list[Finding]:
-    """Import each plugin, and run its setup as a dry run in an empty workspace: alone, then all together."""
+async def check_plugins(sources: Sequence[Source], context: PluginContext, folders: Sequence[Path]) -> list[Finding]:
+    """Import each plugin, and run its setup as a dry run in an empty workspace: alone, then all together.
+
+    `folders` are those that the sources were found in.
+    """
     seconds: dict[str, float] = {}
 
     def monitor(plugin: str, step: str, spent: float) -> None:
@@ -52,8 +58,10 @@ async def check_plugins(sources: Sequence[Source], context: PluginContext) -> li
             async with open_dry_gate(config, context) as (gate, _):
                 return gate
 
-    findings: list[Finding] = []
+    strays = passed_over([], folders, [Plugin(source, "") for source in sources])
+    findings = [Finding(str(warning.path), "warning", warning.message) for warning in strays]
     loaded: dict[Source, PluginInfo] = {}
+    warnings: list[tuple[str, PluginWarning]] = []
     for source in sources:
         reading = read_source(source)
         findings += [Finding(where, "warning", problem) for where, problem in reading.warnings]
@@ -63,7 +71,7 @@ async def check_plugins(sources: Sequence[Source], context: PluginContext) -> li
             findings.append(_failure(error, source, reading))
             continue
         loaded[source] = info = gate.plugins[0]
-        findings += [Finding(reading.manifest_at, "warning", warning.message) for warning in gate.warnings]
+        warnings += [(reading.manifest_at, warning) for warning in gate.warnings]
         findings += _review(info, reading, seconds.get("setup", 0))
         findings += _annotations(gate)
         findings += await _try_empty_context(source, reading)
@@ -71,9 +79,12 @@ async def check_plugins(sources: Sequence[Source], context: PluginContext) -> li
         findings += _unclaimed(loaded)
     if len(loaded) == len(sources) > 1:
         try:
-            await dry_start(*sources)
+            together = (await dry_start(*sources)).warnings
+            # One plugin may test for another's tool.
+            warnings = [(at, each) for at, each in warnings if each.type != "dead_tool_name" or each in together]
         except PluginError as error:
             findings.append(Finding(error.location or error.plugin, "error", f"loaded together, {error.problem}"))
+    findings += [Finding(where, "warning", warning.message) for where, warning in warnings]
     return list(dict.fromkeys(findings))
 
 

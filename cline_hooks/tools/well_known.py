@@ -62,3 +62,11 @@ def declarations_for(name: str) -> list[_Declaration]:
         if name == tool or name.endswith(f"__{tool}") or (name.startswith("mcp_") and name.endswith(f"_{tool}")):
             found += declarations
     return found
+
+
+def counterpart(name: str) -> str:
+    """The present tool that does the job of a retired or foreign one."""
+    kinds = {kind for declaration in declarations_for(name) for kind in declaration}
+    if "commands" in kinds or "writes" in kinds:
+        return "run_commands" if "commands" in kinds else "editor"
+    return "read_files" if name.lower().startswith(("read", "view")) else "search_codebase"

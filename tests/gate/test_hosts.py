@@ -55,6 +55,9 @@ SCENARIOS = {
     "a guard refuses": Scenario("before_tool()", "None", ("git push", "ls"), ran=("ls",), sent="No pushing."),
     "a rewrite runs": Scenario("before_tool()", '{"input": {"command": "pwd"}}', ran=("pwd",)),
     "a guard sees a rewrite": Scenario("before_tool()", '{"input": {"command": "git push"}}', sent="No pushing."),
+    "a call's effects": Scenario(
+        "before_tool(tool, input)", 'Skip("Runs " + tool.effects(input).commands[0])', sent="Runs ls"
+    ),
     "a rewrite must fit": Scenario("before_tool()", '{"input": {"command": "ls", "x": 1}}', sent="made the input"),
     "the input must fit": Scenario("before_tool()", "1 / 0", (5,), sent="input"),
     "a disabled tool": Scenario("before_tool()", '{"policy": {"enabled": False}}', sent="disabled by policy"),

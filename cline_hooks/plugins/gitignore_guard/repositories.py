@@ -10,6 +10,8 @@ from pathlib import Path
 
 import anyio
 
+from cline_hooks._util.files import is_repository
+
 
 class GitError(Exception):
     """Git could not answer."""
@@ -35,7 +37,7 @@ class Repositories:
         questions: dict[Path, dict[bytes, set[str]]] = collections.defaultdict(lambda: collections.defaultdict(set))
         for name in names:
             for path in self.forms(name):
-                for folder in filter(_is_repository, path.parents):
+                for folder in filter(is_repository, path.parents):
                     questions[folder][b"./" + os.fsencode(path.relative_to(folder))].add(name)
                     if self._root not in folder.parents:
                         break  # A repository around the workspace's own, such as dotfiles, has no say.
@@ -56,11 +58,6 @@ class Repositories:
         return bool(
             await _git(Path(folder), ["ls-files", "--others", "--ignored", "--exclude-standard", "--directory"])
         )
-
-
-def _is_repository(folder: Path) -> bool:
-    """As git sees it: an empty `.git` folder is none. Unlike `Path`, these do not raise for a name that is too long."""
-    return os.path.isfile(folder / ".git") or os.path.exists(folder / ".git" / "HEAD")  # noqa: PTH110, PTH113
 
 
 async def _git(folder: Path, args: list[str], input: bytes = b"") -> bytes:

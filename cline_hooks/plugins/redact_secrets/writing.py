@@ -7,37 +7,31 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cline_hooks import Tool
+from cline_hooks._util.shell import Invocation, invocations
 
 _MASK = re.compile(r"\[redacted\\?\]")  # Also as it is escaped for sed.
 _PATCH = re.compile(r"^(?:\*\*\* Begin Patch|@@ -\d)", re.MULTILINE)
 _KEPT_OR_REMOVED = re.compile(r"^[ @-].*", re.MULTILINE)
 _SOUGHT_FIELD = re.compile(r"old|search|find|pattern|quer|regex", re.IGNORECASE)
-_SIMPLE_COMMAND = re.compile(r"""(?:'[^']*+'?|"(?:\\.|[^"\\])*+"?|\\.|[^;&|\n])++\|?""", re.DOTALL)
-_WRITES_NO_ARGUMENT = re.compile(
-    r"""
-    [\s(!]*+ (?:(?:if|then|do|sudo|xargs)[ ](?:-\S++[ ])*+)*+ (?:\S*/)?
-    (?: (?:[efz]?grep|rg|ag|ack|git[ ](?:grep|log|commit)) [ ]
-      | find[ ] (?!.*-(?:exec(?:dir)?[ ](?!grep[ ])|fprint))
-      | (?:echo|printf|awk|sed[ ]-n)[ ] (?!.*[ ]-i) [^>|]*+ $ )  # These only print, unless their output goes on.
-    """,
-    re.VERBOSE | re.DOTALL,
-)
+_SEARCHES = re.compile(r"([efz]?grep|rg|ag|ack|git (grep|log|commit)|find(?!.* -fprint)) ", re.DOTALL)
+_PRINTS = re.compile(r"(echo|printf|awk|sed -n) (?!(.* )?-i)[^>]*$", re.DOTALL)
 
 
 def writes_mask(tool: Tool, input: Any) -> bool:
     """Any program may write its arguments to a file, so a command may hold the mask only where it is known not to."""
     effects = tool.effects(input)
-    for line in map(_without_context, effects.commands):
-        # The lines of a here-document are text, even those that read like a search.
-        commands, _, document = line.partition("<<")
-        if _MASK.search(document):
-            return True
-        if any(
-            _MASK.search(each) and not _WRITES_NO_ARGUMENT.match(each) for each in _SIMPLE_COMMAND.findall(commands)
-        ):
+    for run in (run for line in effects.commands if "redacted" in line for run in invocations(line)):
+        texts = [*run.command.heredocs, *run.assignments, *(() if _writes_no_argument(run) else run.words)]
+        if any(_MASK.search(_without_context(text)) for text in texts):
             return True
     written = _new_lines(input, effects.commands) if effects.writes else ()
     return any(map(_MASK.search, written))
+
+
+def _writes_no_argument(run: Invocation) -> bool:
+    line = " ".join([run.program, *run.words[1:]])
+    goes_on = run.is_captured or run.command.separator == "|" or any(">" in how for how, _ in run.command.files)
+    return bool(_SEARCHES.match(line) or (_PRINTS.match(line) and not goes_on))
 
 
 def _new_lines(value: Any, commands: tuple[str, ...]) -> Iterator[str]:
