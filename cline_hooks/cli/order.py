@@ -92,14 +92,17 @@ def _rows(plugins: Sequence[PluginInfo], impls: Mapping[str, Sequence[Impl]]) ->
         present = [plugin for plugin in plugins if any(impl.plugin == plugin.name for impl in chain)]
         for number, impl in enumerate(chain, 1):
             yield hook, number, impl.plugin, "; ".join([*_marks(impl), *_ties(impl.plugin, present)]) or "load order"
-    builders = [plugin for plugin in plugins if plugin.contributions.message_builders]
+    builders = sorted((each for each in plugins if each.contributions.message_builders), key=lambda p: p.manifest.guard)
     for number, plugin in enumerate(builders, 1):
-        yield "message builders", number, plugin.name, "; ".join(_ties(plugin.name, builders)) or "load order"
+        why = ["guard: works last"] * plugin.manifest.guard + list(_ties(plugin.name, builders))
+        yield "message builders", number, plugin.name, "; ".join(why) or "load order"
 
 
 def _marks(impl: Impl) -> Iterator[str]:
     if stands_outside(impl):
         yield "guard: runs first" + (", and again after any rewrite" if impl.hook == "before_tool" else "")
+    elif impl.guard and impl.hook == "before_model":
+        yield "guard: sees the final request"
     if impl.shape.is_wrapper:
         yield "wrapper: around those below"
     yield from (option for option in ("tryfirst", "trylast") if impl.options.get(option))

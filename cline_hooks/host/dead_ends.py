@@ -71,12 +71,12 @@ def idle_settings(
 ) -> list[PluginWarning]:
     """The host's entries that match no tool or plugin. Unless it `has_all_tools`, any other name may be a tool's."""
     problems = []
-    for name in config.tool_policies.keys() - {"*", *tools}:
+    for name in sorted(config.tool_policies.keys() - {"*", *tools}):
         unknown = "Correct the name, or remove the entry." if has_all_tools and name not in PRESENT else None
         near = closest(name, sorted({*tools} - config.tool_policies.keys()), cutoff=0.8)
         if hint := _hint(name, tools) or (near and f'Did you mean "{near}"?') or unknown:
             problems.append(f'tool_policies has an entry for "{name}", which does not exist. {hint}')
-    for name in config.plugin_config.keys() - (known := {FILE_HOOKS, *plugins}):
+    for name in sorted(config.plugin_config.keys() - (known := {FILE_HOOKS, *plugins})):
         if near := closest(name, sorted(known - config.plugin_config.keys()), cutoff=0.8):
             problems.append(f'plugin_config has an entry for "{name}", which does not exist. Did you mean "{near}"?')
-    return [warn("unknown_setting_target", "the host", problem) for problem in sorted(problems)]
+    return [warn("unknown_setting_target", "the host", problem) for problem in problems]

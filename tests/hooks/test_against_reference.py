@@ -107,6 +107,8 @@ def reference(hook, plugins):
     acts = {name: itertools.cycle(spec.acts) for name, spec in plugins.items()}
     guards = [name for name, spec in plugins.items() if spec.terms == "guard" and hook.endswith("_tool")]
     queue = [(name, None) for name in guards + [name for name in plugins if name not in guards]]
+    if hook == "before_model":
+        queue.sort(key=lambda entry: plugins[entry[0]].terms == "guard")
     log, decisions, contexts, noted, rewrites = [], [], [], set(), []
     enabled = waiver = outcome = None
 

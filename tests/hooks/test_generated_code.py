@@ -19,7 +19,7 @@ async def test_the_source_of_a_silent_hook_is_one_call():
             try:
                 try:
                     answer = call0(request=request)
-                except FAILURES as error:
+                except BaseException as error:
                     answer = Raised(error)
                 if answer is not None:
                     chain = chain or Chain(wiring, snapshot, request)

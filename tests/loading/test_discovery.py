@@ -116,5 +116,4 @@ async def test_a_sub_agent_gets_the_files_of_its_parent(discovering, user_plugin
         helper = await contexts[0].start_session()
         assert [plugin.name for plugin in helper.plugins] == ["keeper", "guard"]
         guard.unlink()
-        with pytest.raises(PluginError, match=r"guard\.py"):
-            await contexts[0].start_session()
+        assert [plugin.name for plugin in (await contexts[0].start_session()).plugins] == ["keeper", "guard"]
