@@ -29,7 +29,9 @@ SURFACE = {
         WireError WorkspaceInfo create_tool find_assets from_wire hookimpl open_gate render_contexts to_wire
     """,
     "cline_hooks.hookspecs": "after_model after_run after_tool before_model before_run before_tool on_event",
-    "cline_hooks.testing": "AsyncHarness Harness Mend OrderError OrderReport Trial check_invariant check_order",
+    "cline_hooks.testing": (
+        "AsyncHarness Harness Mend OrderError OrderReport Trial VacuousCheckWarning check_invariant check_order"
+    ),
     "cline_hooks.testing.strategies": """
         answers bystanders load_orders manifests messages scripts tool_calls transcripts
     """,

@@ -12,6 +12,7 @@ import attrs
 import click
 
 from ..host.inventory import Entry, take_inventory
+from ..loading.discovery import sources_to_check
 from ..loading.paths import named_folders, sources_of
 from ..registry.reports import quietly
 from ..testing.checklist import check_plugins
@@ -64,7 +65,7 @@ def _cells(row: Entry) -> list[str]:
 @loop_option
 def plugin_check(paths: tuple[str, ...], strict: bool, loop: str) -> None:
     """Go through the checklist before a release. It imports each plugin, and runs its setup as a dry run."""
-    sources = list(sources_of(paths))
+    sources = sources_to_check(paths)
     with contextlib.redirect_stdout(sys.stderr), quietly():
         findings = anyio.run(check_plugins, sources, dry_context(), named_folders(paths, None), backend=loop)
     for where, severity, problem in findings:

@@ -7,10 +7,32 @@ import time
 from collections.abc import Callable, Generator
 from typing import Any, TypeAlias
 
+import attrs
+
+from .._util.log import harmless
 from .impls import Impl
 
 Monitor: TypeAlias = Callable[[str, str, float], Any]
 """`monitor(plugin, hook, seconds)`."""
+
+
+class Instrument:
+    """A monitor that wants more than times, and so wraps each hookimpl, rule and builder itself."""
+
+    def __call__(self, plugin: str, step: str, seconds: float) -> None:
+        """Pass over the time of an import or a `setup`."""
+
+    def wrap(self, impl: Impl) -> Impl:
+        """What to call in place of `impl`. A hook's implementations come in call order."""
+        raise NotImplementedError
+
+
+def wrapper_for(monitor: Monitor | None) -> Callable[[Impl], Impl]:
+    """What a manager does to each callable for `monitor`."""
+    if monitor is None or isinstance(monitor, Instrument):
+        return monitor.wrap if monitor else lambda impl: impl
+    report = harmless(monitor, "The monitor")
+    return lambda impl: attrs.evolve(impl, function=monitored(impl, report))
 
 
 def monitored(impl: Impl, monitor: Monitor) -> Callable[..., Any]:

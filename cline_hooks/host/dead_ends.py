@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from .._util.spelling import closest
 from ..loading.mentions import mentions_of
+from ..loading.script_mentions import script_mentions
 from ..loading.settings import FILE_HOOKS
 from ..registry.plugin import Plugin
 from ..registry.reports import PluginWarning, warn
+from ..tools.tool import Tool
 from ..tools.well_known import FOREIGN, PRESENT, RETIRED, counterpart
 from .config import GateConfig
 
-# Each present tool's key, and the one that its forerunner had.
-_RENAMED_KEYS = {"run_commands": ("commands", "command"), "read_files": ("files", "path")}
-_KEYS_HERE = {
-    "tool_name": "preToolUse.toolName",
-    "tool_input": "tool_call.input",
-    "tool_response": "tool_result.output",
-}
+# The keys of Cline's tools, for where those are not loaded; and the keys that other agents have in their place.
+_KEYS = {"run_commands": {"commands"}, "read_files": {"files"}, "editor": {"path", "old_text", "new_text"}}
+_RENAMED_KEYS = {"command": "commands", "cmd": "commands", "file_path": "path", "content": "new_text", "path": "files"}
 
 
-def dead_ends(plugins: Sequence[Plugin], tools: Collection[str]) -> list[PluginWarning]:
+def dead_ends(plugins: Sequence[Plugin], tools: Mapping[str, Tool]) -> list[PluginWarning]:
     """What the text of each plugin and script shows."""
     return [
         warn(type, plugin.name, problem, plugin.source.file)
@@ -30,8 +28,8 @@ def dead_ends(plugins: Sequence[Plugin], tools: Collection[str]) -> list[PluginW
     ]
 
 
-def _problems(plugin: Plugin, tools: Collection[str]) -> Iterator[tuple[str, str]]:
-    found = list(mentions_of(plugin))
+def _problems(plugin: Plugin, tools: Mapping[str, Tool]) -> Iterator[tuple[str, str]]:
+    found = list(script_mentions(plugin.source) if plugin.source.is_script else mentions_of(plugin))
     named = {name: where for each in found for name, where in each.tools.items()}
     keys = {key for each in found for key in each.keys}
     ask = 'read "effects" in its input' if plugin.source.is_script else "ask tool.effects(input)"
@@ -40,12 +38,12 @@ def _problems(plugin: Plugin, tools: Collection[str]) -> Iterator[tuple[str, str
         # One that also names the present tool is only being portable.
         if (hint := _hint(name, tools)) and not (name in RETIRED | FOREIGN and counterpart(name) in named):
             yield "dead_tool_name", f'{where} tests for "{name}", but there is no such tool here. {hint} {fix}'
-        elif name in _RENAMED_KEYS and named.keys() <= _RENAMED_KEYS.keys():
-            key, old = _RENAMED_KEYS[name]
-            if old in keys and key not in keys:
-                yield "dead_input_key", f'{where} looks for "{old}" in the input of {name}, which has "{key}". {fix}'
-    for key in (key for each in found for key in each.foreign_keys):
-        yield "dead_input_key", f'the script reads "{key}", which its input never has. Read "{_KEYS_HERE[key]}". {fix}'
+    for old in sorted(keys & _RENAMED_KEYS.keys()):
+        if _RENAMED_KEYS[old] not in keys and _lack(old, named, tools):
+            problem = f'it looks for "{old}" in the input of tools that have "{_RENAMED_KEYS[old]}" instead.'
+            yield "dead_input_key", f"{problem} {fix}"
+    for key, real in (pair for each in found for pair in each.absent_keys.items()):
+        yield "dead_input_key", f"the script reads {key}, which it is never given. Read {real}. {fix}"
     for name, where in {name: where for each in found for name, where in each.twice.items()}.items():
         fix = (
             f'Merge the two, or rename one and mark it @hookimpl(specname="{name}").'
@@ -55,10 +53,19 @@ def _problems(plugin: Plugin, tools: Collection[str]) -> Iterator[tuple[str, str
         yield "defined_twice", f"{where} defines {name} again, so the earlier one never runs. {fix}"
 
 
+def _lack(key: str, named: Collection[str], tools: Mapping[str, Tool]) -> bool:
+    """Whether the tools that a plugin names, or else all there are, are Cline's and others that have no such key."""
+    meant = [name for name in named if name in tools or name in PRESENT] or ([] if named else list(tools))
+    schemas = (tools[name].input_schema.get("properties") if name in tools else _KEYS.get(name) for name in meant)
+    return not _KEYS.keys().isdisjoint(meant) and all(keys and key not in keys for keys in schemas)
+
+
 def _hint(name: str, tools: Collection[str]) -> str | None:
     """What to write instead, if `name` is a retired tool's, another agent's, or a slip away from one that exists."""
     if name in tools or name in PRESENT:
         return None
+    if name.startswith("mcp__") and name.count("__") > 1:
+        return f'An MCP tool here has no such prefix: "{name.removeprefix("mcp__")}".'
     if name in RETIRED | FOREIGN:
         origin = "Cline has retired it" if name in RETIRED else "It is another agent's"
         return f'{origin}, and the nearest in Cline is "{counterpart(name)}".'

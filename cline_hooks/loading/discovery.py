@@ -10,9 +10,23 @@ import attrs
 
 from ..registry.source import Source
 from .entry_points import environment_sources
-from .paths import folder_sources, named_sources, real_path, sources_of, workspaces
-from .scripts import script_sources
+from .paths import entries, folder_sources, named_sources, real_path, sources_of, workspaces
+from .scripts import event_of, script_sources
 from .store import installed_sources
+
+
+def sources_to_check(names: Iterable[str]) -> list[Source]:
+    """As `sources_of`, but a name may also be a file hook, a folder of them, or a whole `.cline` folder."""
+    sources = []
+    for name in names:
+        path = real_path(Path(name))
+        if path.name == ".cline":
+            sources += [*folder_sources(path.parent), *script_sources(path.parent)]
+        elif scripts := [each for each in (path, *entries(path, frozenset())) if event_of(each) and each.is_file()]:
+            sources += [Source(script, "path", is_script=True) for script in scripts]
+        else:
+            sources += named_sources(name, None)
+    return sources
 
 
 def find_sources(

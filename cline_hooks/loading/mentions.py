@@ -1,4 +1,4 @@
-"""The names of tools that a plugin or a script tests for, and the hooks that it defines twice, read from its text."""
+"""The names of tools that a plugin tests for, and the hooks that it defines twice, read from its text."""
 
 from __future__ import annotations
 
@@ -7,23 +7,14 @@ import functools
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
+from types import CodeType
 from typing import NamedTuple
 
-from ..data.files import text_if_any
 from ..registry.plugin import Plugin
-from ..tools.well_known import FOREIGN, RETIRED
+from ..tools.well_known import FOREIGN, PRESENT, RETIRED
 from .outline import statements
 
 _TOOL_WORD = re.compile(r"[A-Za-z][\w-]*")
-_COMMENT = re.compile(r"^[ \t]*(?:#|//).*", re.MULTILINE)
-# A word in quotes, in a shell's `case` or test, or among a pattern's alternatives.
-_COMPARED = re.compile(r"""(?:["'`|(^]|[=~] |\bin |^)[ \t]*(\w+)(?=[ \t]*(?:["'`|)$]|\]\]?))""", re.MULTILINE)
-# Claude Code's keys, each with those that say the same here.
-_FOREIGN_KEYS = {
-    "tool_name": r"toolName|tool_(?:call|result)\W+name",
-    "tool_input": r"parameters|tool_(?:call|result)\W+input|effects",
-    "tool_response": r"postToolUse\W+result|tool_result",
-}
 
 
 class Mentions(NamedTuple):
@@ -32,23 +23,21 @@ class Mentions(NamedTuple):
     tools: Mapping[str, str]
     twice: Mapping[str, str]
     keys: frozenset[str]
-    foreign_keys: tuple[str, ...] = ()
+    absent_keys: Mapping[str, str] = {}
+    """For a script, the keys that it reads and is never given, each with what to read instead."""
 
 
 def mentions_of(plugin: Plugin) -> Iterator[Mentions]:
     """For each of a plugin's files; or, if it was passed in as an object, for the code around each of its hooks."""
     source = plugin.source
-    if source.is_script:
-        if "tooluse" in source.path.stem.lower():
-            yield _in_script(source.path)
-    elif source.file is not None:
+    if source.file is not None:
         # A project's other plugins are among its pins, and are not this one's concern.
-        others = (file for file in source.pins if source.path in (file, *file.parents) or _is_helper(file, plugin))
-        yield from (_in_python(file, source.pins[file], None) for file in others)
+        own = tuple(file for file in source.pins if source.path in (file, *file.parents) or _is_helper(file, plugin))
+        yield from _in_files(own, tuple(source.pins[file] for file in own))
     else:
         for impl in plugin.hookimpls.values():
             if code := getattr(impl.function, "__code__", None):
-                yield _in_python(Path(code.co_filename), code, code.co_firstlineno)
+                yield _around(Path(code.co_filename), code)
 
 
 def _is_helper(file: Path, plugin: Plugin) -> bool:
@@ -56,40 +45,35 @@ def _is_helper(file: Path, plugin: Plugin) -> bool:
     return bool(re.search(rb"from +\.(?: +import .*)?\b%s\b" % re.escape(file.stem.encode()), own))
 
 
-def _in_script(path: Path) -> Mentions:
-    text = _COMMENT.sub("", text_if_any(path))
-    found = list(_COMPARED.finditer(text))
-    # Plain words such as "Read" count only in a script that looks at the name at all.
-    looks = re.search(r"tool_?name|tool_call|tool_result", text, re.IGNORECASE)
-    known = (word for word in re.finditer(r"\b\w+_\w+\b(?![(=])", text) if word[0] in RETIRED | FOREIGN)
-    words = [(word[1], word.start(1)) for word in found if "_" in word[1] or (looks and not word[1].islower())]
-    words += [(word[0], word.start()) for word in known]
-    words += [(word[1], word.start(1)) for word in found if word[1] == "editor"]
-    tools = {
-        word: f"{path}:{text.count(chr(10), 0, at) + 1}"
-        for word, at in words
-        if not re.search(rf"(?:def|function) {word}\b|\b{word} ?\(\)", text)
-    }
-    foreign = (
-        key
-        for key, ours in _FOREIGN_KEYS.items()
-        if re.search(rf"""\.{key}\b|[\[(]\s*["']{key}["']\s*[\]),]""", text) and not re.search(ours, text)
-    )
-    keys = re.findall(r"""(?:parameters|input)\W{1,8}(?:get\W{1,3})?(\w+)""", text)
-    return Mentions(tools, {}, frozenset(keys), tuple(foreign))
+@functools.lru_cache(maxsize=256)
+def _in_files(files: tuple[Path, ...], version: object) -> list[Mentions]:
+    """`version` is for the cache."""
+    modules = {file: ast.Module(statements(file), []) for file in files}
+    nodes = [node for module in modules.values() for node in ast.walk(module)]
+    return [_mentions(file, module, nodes) for file, module in modules.items()]
 
 
 @functools.lru_cache(maxsize=1024)
-def _in_python(file: Path, version: object, line: int | None) -> Mentions:
-    """In a whole file, or in the class or else the function that has this `line`. `version` is for the cache."""
-    module = ast.Module(statements(file) if line is None else _statements(file), [])
-    scope = module if line is None else _scope(module, line)
-    values = _values([*module.body, *ast.walk(scope)])
-    aliases = {name for name, value in values.items() if _is_tools_name(value, ())}
+def _around(file: Path, code: CodeType) -> Mentions:
+    """In the class, or else the function, that has this code."""
+    module = ast.Module(_statements(file), [])
+    scope = _scope(module, code.co_firstlineno)
+    return _mentions(file, scope, [*module.body, *ast.walk(scope)])
+
+
+def _mentions(file: Path, scope: ast.AST, context: list[ast.AST]) -> Mentions:
+    """The names in `scope` may get their values anywhere in `context`."""
+    values = _values(context)
+    aliases = {name for name, value in values.items() if _is_tools_name(value, ())} | ({"tool_name"} - values.keys())
+    functions = {node.name: node.args.args for node in context if isinstance(node, ast.FunctionDef)}
+    for node in context:
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+            passed = zip(functions.get(node.func.id, ()), node.args, strict=False)
+            aliases |= {parameter.arg for parameter, given in passed if _is_tools_name(given, ())}
     tools, keys = dict[str, str](), set[str]()
     for node in ast.walk(scope):
-        for other in _tested_against(node, aliases):
-            tools |= {word: f"{file}:{getattr(node, 'lineno', 1)}" for word in _words(other, values)}
+        for word in (word for other in _tested_against(node, aliases) for word in _words(other, values)):
+            tools[_meant(word, ast.unparse(node))] = f"{file}:{getattr(node, 'lineno', 1)}"
         match node:
             case ast.Subscript(ast.Name("input") | ast.Attribute(attr="input"), ast.Constant(str(key))):
                 keys.add(key)
@@ -139,7 +123,7 @@ def _tested_against(node: ast.AST, aliases: set[str]) -> list[ast.AST]:
             sides = [value, index]
         case ast.Call(ast.Attribute(owner, "get"), [key, *_]):
             sides = [owner, key]
-        case ast.Call(ast.Attribute(owner, "match" | "fullmatch" | "search"), args):
+        case ast.Call(ast.Attribute(owner, "match" | "fullmatch" | "search" | "startswith"), args):
             sides = [owner, *args]
     rest = [side for side in sides if not _is_tools_name(side, aliases)]
     return rest if len(rest) < len(sides) else []
@@ -148,7 +132,7 @@ def _tested_against(node: ast.AST, aliases: set[str]) -> list[ast.AST]:
 def _is_tools_name(node: ast.AST, aliases: Collection[str]) -> bool:
     match node:
         case ast.Name(name):
-            return name == "tool_name" or name in aliases
+            return name in aliases
         case ast.Attribute(attr="tool_name") | ast.Attribute(ast.Name("tool"), "name"):
             return True
         case ast.Call(ast.Attribute(inner, "lower" | "casefold" | "strip")):
@@ -156,10 +140,20 @@ def _is_tools_name(node: ast.AST, aliases: Collection[str]) -> bool:
     return False
 
 
+def _meant(word: str, test: str) -> str:
+    """The tool's whole name, where the `test` lowers it or looks only at its start."""
+    for names in PRESENT, RETIRED | FOREIGN:
+        for name in sorted(names):
+            spelt = name.lower() if re.search(r"\.(lower|casefold)\(", test) else name
+            if spelt == word or (".startswith(" in test and spelt.startswith(word)):
+                return name
+    return word
+
+
 def _words(node: ast.AST, values: Mapping[str, ast.expr]) -> Iterator[str]:
     match node:
         case ast.Constant(str(text)):
-            yield from _TOOL_WORD.findall(text) if "|" in text else [text.strip("^$")]
+            yield from _TOOL_WORD.findall(text) if re.search("[| ]", text) else [text.strip("^$")]
         case ast.Name(name) | ast.Attribute(attr=name) if name in values:
             yield from _words(values[name], {key: value for key, value in values.items() if key != name})
         case ast.Dict(keys):

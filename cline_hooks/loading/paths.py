@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from .._util.files import is_repository
 from .._util.spelling import closest
 from ..data.errors import ConfigError
+from ..data.files import text_if_any
 from ..registry.source import Origin, Source
 from .contracts import PROJECT_FILE, read_contract
 
@@ -39,10 +40,12 @@ def data_dir() -> Path:
 
 
 def workspaces(cwd: Path | None) -> list[Path]:
-    """The folders whose `.cline` applies in `cwd`: from its repository's root down to itself."""
-    upward = [cwd, *cwd.parents] if cwd else []
-    height = next((height for height, folder in enumerate(upward) if is_repository(folder)), 0)
-    return upward[height::-1]
+    """The folders whose `.cline` applies in `cwd`: from the root of its repository, or superproject, down to it."""
+    upward, top = [cwd, *cwd.parents] if cwd else [], 0
+    for top in (height for height, folder in enumerate(upward) if is_repository(folder)):
+        if "/modules/" not in text_if_any(upward[top] / ".git"):
+            break
+    return upward[top::-1]
 
 
 def folder_sources(workspace: Path | None) -> list[Source]:

@@ -19,6 +19,7 @@ from .settings_file import SETTINGS_FILE
 _Stray = tuple[Path, str]
 
 _MOST_BYTES = 1 << 20
+_OTHER_EVENTS = {"BeforeTool", "AfterTool", "Stop", "SessionStart", "SessionEnd", "PermissionRequest"}
 _DEFINES_PLUGIN = re.compile(r"^(?:name, )?(?:manifest|plugin)\b[\w ,:]*=", re.MULTILINE)
 _DEFINES_TEST = re.compile(r"^\s*(?:async )?def test", re.MULTILINE)
 # A copy, a note or a log, or a file that its owner has switched off by its name.
@@ -51,6 +52,8 @@ def _around(owner: Path | None) -> Iterator[_Stray]:
         if path.is_dir() and meant and not _is_same(path, home / meant) and entries(path, frozenset()):
             if not re.search(r"[-_. ~\d]", path.name):  # As in hooks.old or plugins2, which are set aside.
                 yield path, f'only a folder called "{meant}" is read. Rename it.'
+        elif path.name == "hooks.json":
+            yield path, f"a hook is a script in {home / 'hooks'} that is named after its event."
         elif _is_near_settings(path) and path not in spellings(home / SETTINGS_FILE):
             yield path, f"settings are read only from {SETTINGS_FILE}, in TOML. Rename it."
         else:
@@ -62,6 +65,8 @@ def _around(owner: Path | None) -> Iterator[_Stray]:
     yield from _among_plugins(plugins)
     for path in (path for folder in hooks for path in entries(folder, frozenset())):
         yield from _among_scripts(path, plugins)
+    for path in entries(owner / ".clinerules" / "plugins", frozenset()) if owner else ():
+        yield from _misplaced(path, plugins, [])
     for path in entries(plugins, frozenset()):
         yield from _misplaced(path, None, hooks[-1:])
 
@@ -87,12 +92,20 @@ def _among_scripts(path: Path, plugins: Path) -> Iterator[_Stray]:
             yield path, "it is a folder, and a hook is one file. Put the script in its place."
         return
     yield from _dangling([path])
-    yield from _misplaced(path, plugins, [])
-    if not path.is_dir() and (event := closest(path.name.partition(".")[0], EVENTS, cutoff=0.85)):
-        if path.suffix.lower() in SUFFIXES:
-            yield path, f'it is not named after an event, so it will never run. Did you mean "{event}{path.suffix}"?'
-        elif path.suffix.lower() != ".txt" or len(path.suffixes) > 1:
-            yield path, f'a "{path.suffix}" file will never run. Call it "{event}", and give it a #! line.'
+    if misplaced := list(_misplaced(path, plugins, [])):
+        yield from misplaced
+        return
+    others = [each for each in entries(path.parent, frozenset()) if each != path]
+    if re.search(r"(^|[._-])(tests?|spec)[._-]", path.name) or any(path.stem in _text(each) for each in others):
+        return  # It is a test, or a helper.
+    start = re.split(r"[.]|(?<=[a-z]Use)[-_]", path.name)[0]
+    event, is_code = closest(start, EVENTS, cutoff=0.85), path.suffix.lower() in SUFFIXES
+    if event and is_code and not path.is_dir():
+        yield path, f'it is not named after an event, so it will never run. Did you mean "{event}{path.suffix}"?'
+    elif event and (path.suffix.lower() != ".txt" or len(path.suffixes) > 1):
+        yield path, f'it will never run. Make it one file called "{event}", with a #! line.'
+    elif is_code and path.suffix and (start in _OTHER_EVENTS or not any(closest(each.stem, EVENTS) for each in others)):
+        yield path, f"it is not named after an event, so it will never run. Choose from: {', '.join(EVENTS)}."
 
 
 def _misplaced(path: Path, plugins: Path | None, hooks: Sequence[Path]) -> Iterator[_Stray]:
@@ -121,5 +134,8 @@ def _is_near_settings(path: Path) -> bool:
 
 
 def _holds_plugin(path: Path) -> bool:
-    text = text_if_any(path) if path.is_file() and path.stat().st_size <= _MOST_BYTES else ""
-    return bool(_DEFINES_PLUGIN.search(text)) and not _DEFINES_TEST.search(text)
+    return bool(_DEFINES_PLUGIN.search(text := _text(path))) and not _DEFINES_TEST.search(text)
+
+
+def _text(path: Path) -> str:
+    return text_if_any(path) if path.is_file() and path.stat().st_size <= _MOST_BYTES else ""

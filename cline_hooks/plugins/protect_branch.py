@@ -41,6 +41,7 @@ _REROUTES = re.compile(
 )
 _ROUTING_VARIABLE = re.compile(r"(GIT_(DIR|COMMON_DIR|WORK_TREE|NAMESPACE|CONFIG\w*)|HOME|XDG_CONFIG_HOME)=")
 _CURRENT_BRANCH = re.compile(r"\$\(git (branch --show-current|rev-parse --abbrev-ref HEAD)\)")
+_TO_THE_TOP = re.compile(r"""cd ("?)\$\(git rev-parse --show-toplevel\)\1(?=\s*[;&\n])""")
 _MAX_DEPTH = 8
 
 
@@ -71,6 +72,8 @@ class _Reader:
     async def read(self, line: str, folders: Collection[str], depth: int = 0) -> None:
         if depth > _MAX_DEPTH:
             raise _RefusedError("the command is nested too deeply to check")
+        if len(re.findall(r"\bcd\b|pushd|-C|chdir", self.text)) == 1:
+            line = _TO_THE_TOP.sub("cd .", line)  # It is the same repository.
         runs = invocations(_CURRENT_BRANCH.sub("HEAD", line), *folders)
         for run in runs:
             await self._run(run, depth)

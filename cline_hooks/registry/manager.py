@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, Self, TypeAlias
 
@@ -21,7 +20,7 @@ from ..data.frozen import freeze
 from ..data.messages import Message
 from ..data.runs import Decision, Snapshot
 from ..hooks.impls import Impl, Report, Shape
-from ..hooks.monitor import Monitor, monitored
+from ..hooks.monitor import Monitor, monitored, wrapper_for
 from ..hooks.relay import Hooks
 from ..tools.tool import Tool
 from .api import Owners, PluginApi, Staging
@@ -46,7 +45,7 @@ class PluginManager:
     `plugins` are modules, instances or classes, in load order. `context` is what their `setup` may know, and
     `plugin_config` has each one's `ctx.config` by name. `tools` and `providers` are the host's own, which no plugin
     may shadow. Decisions go to `on_decision(snapshot, decision)` if that is given, else to the plugins' `on_event`.
-    `monitor(plugin, hook, seconds)` is told the time of every hookimpl call, and of each `setup`.
+    `monitor(plugin, hook, seconds)` is told the time of each `setup`, and of each call of a hookimpl, rule or builder.
 
     `async with manager` initializes it, owns the plugins' background tasks, and disposes of them at the end. To
     keep a manager beyond one block, give it a `task_group` and call `initialize` and `aclose` yourself.
@@ -72,6 +71,7 @@ class PluginManager:
         self._host_tools, self._host_providers = tools, providers
         self._report = on_decision or self._tell_observers
         self._monitor = monitor and harmless(monitor, "The monitor")
+        self._wrap = wrapper_for(monitor)
         self._group = task_group
         self._exit = contextlib.AsyncExitStack()
 
@@ -81,7 +81,7 @@ class PluginManager:
         self._lifetimes: list[Lifetime] = []
         self._plugins: tuple[PluginInfo, ...] = ()
         self._contributions = NOTHING
-        self._shaper = Shaper(self._report)
+        self._shaper = Shaper(self._report, self._wrap)
         self._hooks: Hooks | None = None
 
     @property
@@ -244,10 +244,7 @@ class PluginManager:
 
     def _activate(self, hosts: Contributions, ready: dict[Plugin, Contributions], order: dict[str, list[Impl]]) -> None:
         names = {plugin.name for plugin in ready}
-        order = {hook: [impl for impl in impls if impl.plugin in names] for hook, impls in order.items()}
-        if self._monitor is not None:
-            for impl in itertools.chain.from_iterable(order.values()):
-                impl.function = monitored(impl, self._monitor)
+        order = {hook: [self._wrap(impl) for impl in impls if impl.plugin in names] for hook, impls in order.items()}
         self._hooks = Hooks(order, self._report)
         self._contributions = merge([hosts, *ready.values()])
         self._plugins = tuple(

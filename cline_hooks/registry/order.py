@@ -127,6 +127,8 @@ def _check_constraint(impls: list[Impl], earlier: str, later: str, asker: Plugin
     for first, second in itertools.combinations([impl for impl in impls if impl.plugin in (earlier, later)], 2):
         if (first.plugin, second.plugin) != (later, earlier):
             continue
+        if first.hook == "before_model" and first.guard and not second.guard:
+            continue  # The guard sees the request last in any case.
         if stands_outside(first) and not stands_outside(second):
             cause = f'"{later}" is a guard, whose tool hooks run first'
         elif first.shape.is_wrapper == second.shape.is_wrapper:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from typing import Any
 
+from .._util.callables import is_async
 from .._util.deadlines import call_within
 from ..data.errors import WireError, is_failure
 from ..data.messages import Message
 from ..data.runs import Decision, Snapshot
 from ..hooks.answers import NonsenseError, read_messages
-from ..hooks.impls import Impl, Report
+from ..hooks.impls import Impl, Report, Shape
 from .contributions import Contributions, Rule
 from .plugin import Plugin
 
@@ -18,8 +19,9 @@ from .plugin import Plugin
 class Shaper:
     """Runs rules and builders in plugin order. They fail closed, as steering hooks do."""
 
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: Report, wrap: Callable[[Impl], Impl]) -> None:
         self._report = report
+        self._wrap = wrap
         self._rules: list[tuple[Rule, Impl]] = []
         self._builders: list[Impl] = []
         self._guards: list[Impl] = []
@@ -28,9 +30,9 @@ class Shaper:
         """Take on one plugin's rules and builders. A guard's builders work last, and in its place too if it `leads`."""
         for rule in contributions.rules:
             content = rule.content if callable(rule.content) else rule.content.strip
-            self._rules.append((rule, plugin.impl(f'rule "{rule.id}"', content)))
+            self._rules.append((rule, self._impl(plugin, f'rule "{rule.id}"', content)))
         for builder in contributions.message_builders:
-            impl = plugin.impl(f'message builder "{builder.name}"', builder.build)
+            impl = self._impl(plugin, f'message builder "{builder.name}"', builder.build)
             self._builders += [impl] if leads or not impl.guard else []
             self._guards += [impl] if impl.guard else []
 
@@ -51,6 +53,11 @@ class Shaper:
             built = await self._call(impl, snapshot, read_built, messages)
             messages = messages if built is None else built
         return messages
+
+    def _impl(self, plugin: Plugin, step: str, function: Callable[..., Any]) -> Impl:
+        impl = plugin.impl(step, function)
+        impl.shape = Shape(is_async=is_async(function))
+        return self._wrap(impl)
 
     async def _call(self, impl: Impl, snapshot: Snapshot, read: Callable[[object], Any], *args: object) -> Any:
         try:

@@ -3,9 +3,20 @@
 The Hypothesis strategies are in `cline_hooks.testing.strategies`, which needs the `testing` extra.
 """
 
-from .checks import OrderError, OrderReport, check_invariant, check_order
+from .checks import check_invariant, check_order
 from .harness import AsyncHarness, Harness
 from .mends import Mend
+from .order_reports import OrderError, OrderReport, VacuousCheckWarning
 from .trials import Trial
 
-__all__ = ["AsyncHarness", "Harness", "Mend", "OrderError", "OrderReport", "Trial", "check_invariant", "check_order"]
+__all__ = [
+    "AsyncHarness",
+    "Harness",
+    "Mend",
+    "OrderError",
+    "OrderReport",
+    "Trial",
+    "VacuousCheckWarning",
+    "check_invariant",
+    "check_order",
+]

@@ -58,7 +58,8 @@ async def check_plugins(sources: Sequence[Source], context: PluginContext, folde
             async with open_dry_gate(config, context) as (gate, _):
                 return gate
 
-    strays = passed_over([], folders, [Plugin(source, "") for source in sources])
+    owners = [folder.absolute().parent for folder in folders if folder.name == ".cline"]
+    strays = passed_over(owners, folders, [Plugin(source, "") for source in sources])
     findings = [Finding(str(warning.path), "warning", warning.message) for warning in strays]
     loaded: dict[Source, PluginInfo] = {}
     warnings: list[tuple[str, PluginWarning]] = []
@@ -72,6 +73,8 @@ async def check_plugins(sources: Sequence[Source], context: PluginContext, folde
             continue
         loaded[source] = info = gate.plugins[0]
         warnings += [(reading.manifest_at, warning) for warning in gate.warnings]
+        if source.is_script:
+            continue
         findings += _review(info, reading, seconds.get("setup", 0))
         findings += _annotations(gate)
         findings += await _try_empty_context(source, reading)

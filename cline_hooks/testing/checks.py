@@ -3,61 +3,30 @@
 from __future__ import annotations
 
 import copy
-import inspect
-import json
 import os
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from ..data.errors import ClineHooksError, ConfigError
-from ..providers.scripted import NO_OUTPUT, Script, Turn
-from .mends import Mend, Mender
+from ..data.messages import Message
+from ..providers.scripted import Script, Turn
+from .faults import explain_breach, explain_difference
+from .harness import PROMPT
+from .invariants import Breach, Invariant
+from .order_reports import OrderReport, VacuousCheckWarning
 from .orders import Order
 from .outcomes import Outcome, outcome_of
-from .search import Search, open_search, shrink
+from .proof import Proof
+from .search import Effort, Search, open_search
 from .trials import Trial, closed_script
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
-
-@attrs.frozen
-class OrderReport:
-    """What a search covered. `plugins` are those with hooks or builders; `first` is a trial in the given order."""
-
-    plugins: tuple[str, ...]
-    orders: int
-    exhaustive: bool
-    scripts: int = 1
-    first: Trial | None = attrs.field(default=None, repr=False)
-
-    def __str__(self) -> str:
-        how = "exhaustive: all" if self.exhaustive else "sampled:"
-        counts = f"{_count(self.orders, 'allowed order')} of {_count(len(self.plugins), 'plugin')}"
-        return f"The search was {how} {counts}{f', with {self.scripts} scripts' if self.scripts > 1 else ''}."
-
-
-class OrderError(ClineHooksError, AssertionError):
-    """An ordering property does not hold.
-
-    `orders` are the two that disagree, shrunk to the fewest plugins, or one if no order helps. Each of `mends` has
-    been tried on those plugins.
-    """
-
-    def __init__(
-        self, lines: Iterable[str], orders: Sequence[tuple[str, ...]], mends: Sequence[Mend], report: OrderReport
-    ) -> None:
-        super().__init__("\n".join([*lines, str(report)]))
-        self.orders = tuple(orders)
-        self.mends = tuple(mends)
-        self.report = report
-
-    @property
-    def plugins(self) -> frozenset[str]:
-        """The plugins that it takes to show the fault."""
-        return frozenset(self.orders[0])
+BUDGET = 2000
+_TO_SILENCE = "If you meant this, silence cline_hooks.testing.VacuousCheckWarning with a warnings filter."
 
 
 def check_order(
@@ -67,55 +36,41 @@ def check_order(
     project: Callable[[Trial], Any] | None = None,
     samples: int = 300,
     seed: int = 0,
+    prompt: str | Message = PROMPT,
+    budget: int = BUDGET,
+    on_trial: Callable[[], object] | None = None,
     **settings: Any,
 ) -> OrderReport:
     """Raise `OrderError` unless `script` has the same outcome in every load order that the manifests allow.
 
-    The outcome is the status, the calls executed with their inputs, the results and context blocks that the model saw
-    (the blocks in any order), and `project(trial)`. Up to 720 orders, so for any six plugins, all are tried; beyond
-    that, `samples` of them. `plugins` are classes, factories or paths. `settings` are `Harness`'s. No tool is
-    executed unless you pass `dry_run=False`; a call's `"output"` stands in.
+    The outcome is the status, all that the model and the tools got, and `project(trial)`. Context blocks, rules and
+    tools may come in any order. A few trials stand for all the orders; if it would take more than `budget` of them,
+    `samples` random orders follow, and the report says so. `on_trial()` is called before each trial.
+
+    `plugins` are classes, factories or paths. `settings` are `Harness`'s. No tool is executed unless you pass
+    `dry_run=False`; a call's `"output"` stands in. A check that could not have failed gives a `VacuousCheckWarning`.
     """
     __tracebackhide__ = True
-    turns = closed_script(script)
+    firsts: list[Trial] = []
+    outcomes: list[Outcome] = []
 
     def observe(trial: Trial) -> Outcome:
+        firsts[:] = firsts or [trial]
         # A copy, in case plugins share the list that they log to.
-        return outcome_of(trial, copy.deepcopy(project(trial)) if project else None)
+        outcome = outcome_of(trial, copy.deepcopy(project(trial)) if project else None)
+        outcomes[:] = outcomes or [outcome]
+        return outcomes[0] if outcome == outcomes[0] else outcome  # Thousands of equal ones need not be kept.
 
-    with open_search(plugins, settings) as search:
-
-        def outcome(order: Order) -> Outcome:
-            return observe(search.trial(order, turns))
-
-        orders, exhaustive = search.constraints.to_try(search.movable, samples, seed)
-        expected = observe(trial := search.trial(orders[0], turns))
-        report = OrderReport(search.names(search.movable), len(orders), exhaustive, first=trial)
-        odd = next((order for order in orders[1:] if outcome(order) != expected), None)
-        if odd is None:
-            return report
-        if (again := outcome(orders[0])) != expected:
-            what, a, b = expected.first_difference(again)
-            raise ConfigError(
-                f"Two runs in the same order differ in {what}:\n  {a}\n  {b}\n"
-                "Keep time, chance and shared state out of the outcome, or use check_invariant."
-            )
-
-        pair = shrink(orders[0], odd, lambda a, b: outcome(a) != outcome(b))
-        values = [outcome(order) for order in pair]
-        mender = Mender(search, turns, pair[0], observe)
-        mends = list(mender.guards(values))
-        for number, (order, value) in enumerate(zip(pair, values, strict=True), 1):
-            mends += mender.constraints(order, value, number)
-    what, a, b = values[0].first_difference(values[1])
-    names = [search.names(order) for order in pair]
-    lines = [
-        f"Load order changes the outcome. It takes {_listed(names[0])}.",
-        *(f"  Order {number}: {', '.join(order)}" for number, order in enumerate(names, 1)),
-        f"The first difference is in {what}:\n  Order 1: {a}\n  Order 2: {b}",
-        *(f"To always get order {mend.keeps}'s outcome, set {mend}." for mend in mends),
-    ]
-    raise OrderError(lines, names, mends, report)
+    effort = Effort(budget=budget, samples=samples, seed=seed, on_trial=on_trial)
+    with open_search(plugins, effort, prompt, settings) as search:
+        proof = Proof(search, closed_script(script), observe, by_outcome=project is None)
+        expected = proof.value(given := search.constraints.precedence.arrange(search.movable))
+        odd = proof.find(lambda outcome: outcome != expected)
+        report = _report(search, [proof], firsts[0])
+        if odd is not None:
+            raise explain_difference(proof, given, odd, report)
+        _warn(_weaknesses(search, [proof.script]))
+    return report
 
 
 def check_invariant(
@@ -127,97 +82,85 @@ def check_invariant(
     examples: int = 30,
     samples: int = 100,
     seed: int = 0,
+    prompt: str | Message = PROMPT,
+    budget: int = BUDGET,
+    on_trial: Callable[[], object] | None = None,
     **settings: Any,
 ) -> OrderReport:
     """Raise `OrderError` unless `invariant(trial)` holds in every allowed order. It may assert, or return a bool.
 
-    `script` is one script, or a strategy for them. By default Hypothesis draws `examples` scripts that call the
-    plugins' tools and the workspace tools. Their inputs and outputs often hold one of `phrases`, or else of the
-    strings in the invariant's own code. The other arguments are `check_order`'s.
+    `script` is one script, or a strategy for them. By default, `examples` scripts are generated that call the plugins'
+    tools and the workspace tools. Their inputs and outputs hold the `phrases`, or else the strings and patterns in the
+    invariant, its helpers and the plugins. The other arguments are `check_order`'s.
     """
     __tracebackhide__ = True
+    rule, proofs, firsts = Invariant(invariant), list[Proof](), list[Trial]()
+    broken: list[tuple[Order, Breach | None]] = []
 
-    def breach(trial: Trial) -> str | None:
-        try:
-            verdict = invariant(trial)
-        except AssertionError as error:
-            return str(error).strip().partition("\n")[0] or "An assertion failed."
-        if inspect.iscoroutine(verdict):
-            verdict.close()
-            raise ConfigError("An invariant must be a plain function: the trial is over by the time that it is called.")
-        return None if verdict is None or verdict else f"It returned {verdict!r}."
+    def holds(trial: Trial) -> bool:
+        firsts[:] = firsts or [trial]
+        return rule.breach(trial) is None
 
-    with open_search(plugins, settings) as search:
-        orders, exhaustive = search.constraints.to_try(search.movable, samples, seed)
-        broken: list[Order] = []
-        tried = 0
+    def breaks(turns: list[Turn]) -> bool:
+        # Once an order has failed, the script is being shrunk, and that order is enough.
+        if broken:
+            return rule.breach(search.trial(broken[0][0], turns)) == broken[0][1]
+        proofs.append(proof := Proof(search, turns, holds))
+        if (bad := proof.find(lambda has_held: not has_held)) is not None:
+            broken.append((bad, rule.breach(search.trial(bad, turns)) or Breach("")))
+        elif proof.gap:  # The proof is lost, so the other scripts need not spend the budget on it.
+            search.effort = attrs.evolve(search.effort, budget=min(budget, samples))
+        proof.forget()
+        return bool(broken)
 
-        def breaks(turns: list[Turn]) -> bool:
-            nonlocal tried
-            # Once an order has failed, Hypothesis is shrinking the script, and that order is enough.
-            if broken:
-                return breach(search.trial(broken[0], turns)) is not None
-            tried += 1
-            broken.extend(next(([o] for o in orders if breach(search.trial(o, turns)) is not None), []))
-            return bool(broken)
-
+    effort = Effort(budget=budget, samples=samples, seed=seed, on_trial=on_trial)
+    with open_search(plugins, effort, prompt, settings) as search:
         if isinstance(script, Iterable | os.PathLike):
             breaks(turns := closed_script(script))
         else:
-            from .counterexamples import find_script, strings_in  # Needs the extra.
+            from .counterexamples import find_script  # Needs the extra.
 
             wanted = [phrases] if isinstance(phrases, str) else list(phrases)
-            turns = find_script(search, script, wanted or list(strings_in(invariant)), breaks, examples, seed)
-        report = OrderReport(search.names(search.movable), len(orders), exhaustive, tried)
-        if not broken:
-            return report
-        error = _explain_breach(search, turns, orders, broken[0], breach, report)
-    raise error
+            turns = find_script(search, script, wanted, invariant, breaks, examples)
+        report = _report(search, proofs, firsts[0] if firsts else None)
+        if broken:
+            raise explain_breach(Proof(search, turns or proofs[-1].script, holds), rule, broken[0][0], report)
+        scripts = [proof.script for proof in proofs]
+        _warn(list(_weaknesses(search, scripts)) or rule.weaknesses(search, scripts))
+    return attrs.evolve(report, trials=search.tally.trials)
 
 
-def _explain_breach(
-    search: Search,
-    turns: list[Turn],
-    orders: list[Order],
-    bad: Order,
-    breach: Callable[[Trial], str | None],
-    report: OrderReport,
-) -> OrderError:
-    def holds(trial: Trial) -> bool:
-        return breach(trial) is None
-
-    good = next((order for order in orders if holds(search.trial(order, turns))), None)
-    if good is None:
-        shown = [search.names(bad)]
-        mends = list(Mender(search, turns, bad, holds).guards([True]))
-        lines = [f"The invariant fails in every order that was tried, such as: {', '.join(shown[0]) or 'no plugins'}."]
-    else:
-        good, bad = shrink(good, bad, lambda a, b: holds(search.trial(a, turns)) and not holds(search.trial(b, turns)))
-        shown = [search.names(good), search.names(bad)]
-        mender = Mender(search, turns, good, holds)
-        mends = [*mender.guards([True]), *mender.constraints(good, True, 1)]
-        lines = [
-            f"The invariant depends on load order. It takes {_listed(shown[0])}.",
-            f"  Order 1, where it holds: {', '.join(shown[0])}\n  Order 2, where it fails: {', '.join(shown[1])}",
-        ]
-        ours, theirs = (outcome_of(search.trial(order, turns)) for order in (good, bad))
-        if ours != theirs:
-            what, a, b = ours.first_difference(theirs)
-            lines.append(f"The first difference is in {what}:\n  Order 1: {a}\n  Order 2: {b}")
-    lines += [f"The failure: {breach(search.trial(bad, turns))}", "The model's calls:", *_calls_in(turns)]
-    lines += [f"To mend it, set {mend}." for mend in mends] or ["No after=[...] or guard=True mends it."]
-    return OrderError(lines, shown, mends, report)
+def _report(search: Search, proofs: Sequence[Proof], first: Trial | None) -> OrderReport:
+    tally, total = search.tally, search.constraints.precedence.count(search.movable)
+    played = min((proof.orders_played for proof in proofs), default=0)
+    is_complete = bool(proofs) and all(proof.is_complete for proof in proofs)
+    reason = next((proof.gap for proof in proofs if proof.gap), None)
+    method = ("played" if played == total else "proved") if is_complete else "sampled" if reason else "stopped"
+    return OrderReport(
+        search.names(search.movable),
+        (total or played) if is_complete else max((proof.orders_played for proof in proofs), default=0),
+        is_complete,
+        len(proofs),
+        first,
+        trials=tally.trials,
+        reached=tally.reached,
+        ran=tally.ran,
+        refused=tally.refused,
+        steered=tuple(name for name in search.constraints.names if name in tally.steered),
+        method=method,
+        reason=reason,
+    )
 
 
-def _calls_in(turns: list[Turn]) -> Iterator[str]:
-    for call in (call for turn in turns for call in turn.tool_calls):
-        output = "" if call.output is NO_OUTPUT else f" -> {json.dumps(call.output)}"
-        yield f"  {call.name} {json.dumps(call.input)}{output}"
+def _weaknesses(search: Search, scripts: Sequence[list[Turn]]) -> Iterator[str]:
+    failures = list(search.tally.always_failed())
+    for name, problem in failures:
+        yield f'Plugin "{name}" failed in every trial that called it: {problem.rstrip(".")}. Fix that first.'
+    calls = [call for script in scripts for turn in script for call in turn.tool_calls]
+    if calls and not search.tally.reached and not failures:
+        yield f"No call of the script reached a hook. {search.tally.unfit or 'The run ends before them.'}"
 
 
-def _listed(names: Sequence[str]) -> str:
-    return f"{_count(len(names), 'plugin')}: {', '.join(names)}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+def _warn(problems: Iterable[str]) -> None:
+    for problem in problems:
+        warnings.warn(f"This check shows nothing. {problem} {_TO_SILENCE}", VacuousCheckWarning, stacklevel=3)

@@ -1,62 +1,80 @@
-"""Has Hypothesis look for a script that breaks an invariant."""
+"""Looks for a script that breaks an invariant: first each phrase in each tool, then what Hypothesis draws."""
 
 from __future__ import annotations
 
-import inspect
-import random
-from collections.abc import Callable, Iterator
-from types import CodeType
-from typing import Any
+import functools
+import json
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
-from ..providers.scripted import Turn
+import attrs
+
+from ..data.frozen import Json
+from ..data.runs import Usage
+from ..providers.scripted import ScriptedCall, Turn
+from ..tools.tool import Tool
 from . import strategies
+from .bystanders import inputs_with
+from .drawing import smallest
+from .phrases import phrases_in, phrases_of
 from .search import Search
-from .stand_ins import workspace_stand_ins
+from .stand_ins import stand_in_tool, workspace_stand_ins
 from .trials import closed_script
 
-# isort: split
-# After `strategies`, whose ImportError names the extra.
-import hypothesis
-from hypothesis.strategies import SearchStrategy
+if TYPE_CHECKING:
+    from hypothesis.strategies import SearchStrategy
+
+_MOST_SPOTS = 3
 
 
 def find_script(
     search: Search,
     scripts: SearchStrategy[Any] | None,
     phrases: list[str],
+    invariant: object,
     breaks: Callable[[list[Turn]], bool],
     examples: int,
-    seed: int,
 ) -> list[Turn]:
-    """The smallest drawn script that `breaks` the invariant; none if no script does."""
+    """The smallest script that `breaks` the invariant; none if no script does."""
     if scripts is None:
         tools = workspace_stand_ins() | {tool.name: tool for tool in search.tools}
+        own = phrases or phrases_in(invariant)
         # An invariant that names tools is about those.
-        chosen = [tool for name, tool in tools.items() if name in phrases] or list(tools.values())
-        scripts = strategies.scripts(*chosen, phrases=[phrase for phrase in phrases if phrase not in tools])
-    options = hypothesis.settings(
-        max_examples=examples,
-        database=None,
-        deadline=None,
-        derandomize=False,
-        phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
-    )
-    try:
-        return hypothesis.find(scripts.map(closed_script), breaks, settings=options, random=random.Random(seed))
-    except hypothesis.errors.NoSuchExample:
-        return []
+        chosen = [tool for name, tool in tools.items() if name in own] or list(tools.values())
+        texts = [
+            text
+            for text in dict.fromkeys([*own, *([] if phrases else phrases_of(search.plugins))])
+            if text not in tools
+        ]
+        sweep = list(_sweep(chosen, texts, examples * 2 // 3))
+        if script := next(filter(breaks, sweep), None):
+            return _fewest_calls(script, breaks)
+        scripts, examples = strategies.scripts(*chosen, phrases=texts), examples - len(sweep)
+    return smallest(scripts.map(closed_script), breaks, examples, search.effort.seed) or []
 
 
-def strings_in(function: Callable[..., Any]) -> Iterator[str]:
-    """The strings that a function holds or names. Random text would never hit on "git push"."""
-    if not inspect.isfunction(function := inspect.unwrap(getattr(function, "__func__", function))):
-        return
-    found: list[Any] = [function.__code__, *inspect.getclosurevars(function).nonlocals.values()]
-    for value in found:
-        if isinstance(value, CodeType):
-            found += [*value.co_consts, *(function.__globals__.get(name) for name in value.co_names)]
-        elif isinstance(value, tuple | frozenset):
-            found += sorted(item for item in value if isinstance(item, str))
-    texts = (value for value in found if isinstance(value, str) and value != function.__doc__)
-    # pytest's rewritten asserts bring templates and names of their own.
-    yield from dict.fromkeys(t for t in texts if len(t) > 3 and "%(" not in t and not t.startswith(("py", "@", "\n")))
+def _sweep(tools: Sequence[Tool], phrases: Sequence[str], most: int) -> Iterator[list[Turn]]:
+    """Up to `most` scripts that together have each phrase, as it is, in an input and an output of each tool."""
+    for start in range(min(most, len(phrases))):
+        calls = [
+            ScriptedCall(tool.name, input, output=phrase)
+            for phrase in phrases[start::most]
+            for tool in tools
+            for input in inputs_with(phrase, tool, _plain_input(tool.name, json.dumps(tool.input_schema)))[:_MOST_SPOTS]
+        ]
+        if calls:
+            yield closed_script([Turn(tool_calls=(call,), usage=Usage(1, 1)) for call in calls])
+
+
+@functools.lru_cache(maxsize=256)
+def _plain_input(name: str, schema: str) -> Json:
+    tool = attrs.evolve(stand_in_tool(name), input_schema=json.loads(schema))
+    call = smallest(strategies.tool_calls(tool), lambda call: bool(inputs_with("text", tool, call.input)))
+    return call.input if call else {}
+
+
+def _fewest_calls(script: list[Turn], breaks: Callable[[list[Turn]], bool]) -> list[Turn]:
+    for place in reversed(range(len(script) - 1)):
+        if breaks(shorter := script[:place] + script[place + 1 :]):
+            script = shorter
+    return script

@@ -32,6 +32,7 @@ from .stand_ins import stand_in_tool
 from .trials import Stage, Trial, closed_script
 
 T = TypeVar("T")
+PROMPT = "Follow the script."
 
 
 def harness_settings(
@@ -138,7 +139,7 @@ class AsyncHarness(_View):
         """Call a slash command."""
         return await self.session.run_command(name, text)
 
-    async def run(self, script: Script, prompt: str | Message = "Follow the script.") -> Trial:
+    async def run(self, script: Script, prompt: str | Message = PROMPT) -> Trial:
         """Play a script, as `ScriptedModel` takes it, through the real loop. A last reply is added if it has none.
 
         A call runs its tool unless it has an `"output"`. A tool that nobody provides gets a stand-in that does nothing.
@@ -187,7 +188,7 @@ class Harness(_View):
         """See `AsyncHarness.run_command`."""
         return self._call(functools.partial(self._inner.run_command, name, text))
 
-    def run(self, script: Script, prompt: str | Message = "Follow the script.") -> Trial:
+    def run(self, script: Script, prompt: str | Message = PROMPT) -> Trial:
         """See `AsyncHarness.run`."""
         return self._call(functools.partial(self._inner.run, script, prompt))
 

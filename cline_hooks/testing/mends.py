@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
+import bisect
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -10,11 +10,11 @@ from typing import Any
 import attrs
 
 from ..data.errors import PluginError
-from ..providers.scripted import Turn
 from ..registry.manifest import Manifest
-from .orders import MOST_ORDERS, Order
-from .search import Search
-from .trials import Trial
+from .orders import Edge, Order
+from .proof import Proof
+
+_MOST_EDGES = 16
 
 
 @attrs.frozen
@@ -32,48 +32,51 @@ class Mend:
         )
 
 
-class Mender:
-    """Works on the few plugins that a fault was shrunk to. `observe` says what counts about a trial."""
-
-    def __init__(self, search: Search, script: list[Turn], plugins: Order, observe: Callable[[Trial], Any]) -> None:
-        self._search = search
-        self._script = script
-        self._observe = observe
-        self._orders = search.constraints.to_try(plugins, samples=MOST_ORDERS // 10, seed=0)[0]
-        self._trials = {order: search.trial(order, script) for order in self._orders}
-
-    def guards(self, wanted: Sequence[Any]) -> Iterator[Mend]:
-        """Each blocker or redactor that, as a guard, gives one of the `wanted` observations in every order."""
-        constraints = self._search.constraints
-        decisions = [decision for trial in self._trials.values() for decision in trial.result.decisions]
-        # As a guard, a logger would agree with itself in every order too: by always seeing the secret.
-        relied_on = {d.plugin for d in decisions if d.verdict in ("skip", "stop") or "result" in d.changed}
-        for index in self._orders[0]:
+def guard_mends(proof: Proof, suspects: Order, wanted: Sequence[Any]) -> Iterator[Mend]:
+    """Each blocker or redactor that, as a guard, gives one of the `wanted` values in every order of all the plugins."""
+    constraints = proof.search.constraints
+    for index in suspects:
+        # A guard may be asked twice. And as a guard, a logger would agree with itself too: by always seeing the secret.
+        if constraints.names[index] in proof.search.tally.relied_on and index not in proof.known.stateful:
             manifest = constraints.manifests[index]
-            if constraints.names[index] in relied_on and not manifest.guard:
-                for number, value in enumerate(wanted, 1):
-                    if self._gives(value, {index: attrs.evolve(manifest, guard=True)}):
-                        yield Mend({constraints.names[index]: {"guard": True}}, number)
+            for number, value in enumerate(wanted if not manifest.guard else (), 1):
+                if _gives(proof, value, {index: attrs.evolve(manifest, guard=True)}, ()):
+                    yield Mend({constraints.names[index]: {"guard": True}}, number)
 
-    def constraints(self, order: Order, value: Any, number: int) -> Iterator[Mend]:
-        """The fewest `after` entries that leave only orders which give `value`, as `order` does."""
-        known = self._search.constraints
-        unwanted = [other for other, trial in self._trials.items() if self._observe(trial) != value]
-        pairs = [pair for pair in itertools.combinations(order, 2) if pair not in known.edges]
-        rules_out = {(a, b): {other for other in unwanted if other.index(a) > other.index(b)} for a, b in pairs}
-        choices = itertools.chain.from_iterable(itertools.combinations(pairs, size) for size in range(1, 4))
-        enough = (
-            choice for choice in choices if len(set().union(*map(rules_out.__getitem__, choice))) == len(unwanted)
-        )
 
-        after: dict[int, list[str]] = {}
-        for earlier, later in next(enough, None) or itertools.pairwise(order):
-            after.setdefault(later, list(known.manifests[later].after)).append(known.names[earlier])
-        if self._gives(value, {index: attrs.evolve(known.manifests[index], after=new) for index, new in after.items()}):
-            yield Mend({known.names[index]: {"after": new} for index, new in after.items()}, number)
+def order_mends(proof: Proof, good: Order, number: int) -> Iterator[Mend]:
+    """The `after` entries that leave only orders which go as `good` does. Each rules out one that does not."""
+    value, constraints, edges = proof.value(good), proof.search.constraints, list[Edge]()
+    while (bad := proof.find(lambda other: other != value, edges)) is not None:
+        if len(edges) == _MOST_EDGES:
+            return
+        edges.append(_turning_point(good, bad, lambda order: bool(proof.value(order) != value)))
+    for edge in list(edges[:-1]):
+        if proof.find(lambda other: other != value, rest := [other for other in edges if other != edge]) is None:
+            edges = rest
+    after: dict[int, list[str]] = {}
+    for earlier, later in edges:
+        after.setdefault(later, list(constraints.manifests[later].after)).append(constraints.names[earlier])
+    manifests = {index: attrs.evolve(constraints.manifests[index], after=names) for index, names in after.items()}
+    if edges and _gives(proof, value, manifests, edges):
+        yield Mend({constraints.names[index]: {"after": names} for index, names in after.items()}, number)
 
-    def _gives(self, value: Any, manifests: Mapping[int, Manifest]) -> bool:
-        try:
-            return all(self._observe(self._search.trial(o, self._script, manifests)) == value for o in self._orders)
-        except PluginError:
-            return False  # Such as a constraint that a guard defeats.
+
+def _turning_point(good: Order, bad: Order, is_bad: Callable[[Order], bool]) -> Edge:
+    """On a way from `good` to `bad` by swaps of neighbours, a swap at which the value goes wrong."""
+    current, way = list(good), list[tuple[Order, Edge]]()
+    for target, plugin in enumerate(bad):
+        for place in range(current.index(plugin), target, -1):
+            current[place - 1 : place + 1] = plugin, (passed := current[place - 1])
+            way.append((tuple(current), (passed, plugin)))
+    return way[bisect.bisect_left(way, True, hi=len(way) - 1, key=lambda step: is_bad(step[0]))][1]
+
+
+def _gives(proof: Proof, value: Any, manifests: Mapping[int, Manifest], edges: Sequence[Edge]) -> bool:
+    mended = Proof(
+        proof.search, proof.script, proof.observe, by_outcome=proof.by_outcome, manifests=manifests, edges=edges
+    )
+    try:
+        return mended.find(lambda other: other != value) is None
+    except PluginError:
+        return False  # Such as a constraint that a guard defeats.

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
+import functools
+import math
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self, TypeAlias
@@ -22,17 +23,94 @@ from .side_loop import SideLoop
 Order: TypeAlias = tuple[int, ...]
 """Plugins by their index in the list that was given."""
 
-MOST_ORDERS = 720
-"""Up to this many allowed orders, which six plugins can never exceed, all of them are tried."""
+Edge: TypeAlias = tuple[int, int]
+"""`(earlier, later)`."""
+
+_MOST_COUNTING_STEPS = 50_000
+
+
+@attrs.frozen
+class Precedence:
+    """A partial order. For each plugin, it has those that must come `earlier` and `later`, as sets of bits."""
+
+    earlier: tuple[int, ...]
+    later: tuple[int, ...]
+
+    def requires(self, first: int, second: int) -> bool:
+        """Whether `first` must come before `second`."""
+        return bool(self.later[first] >> second & 1)
+
+    def plus(self, edges: Iterable[Edge]) -> Precedence:
+        """With more edges. Raises `ValueError` if no order can have them all."""
+        earlier, later = self.earlier, self.later
+        for first, second in edges:
+            if later[first] >> second & 1:
+                continue
+            below, above = earlier[first] | 1 << first, later[second] | 1 << second
+            if below & above:
+                raise ValueError("The edges form a cycle.")
+            earlier = tuple([bits | below if above >> each & 1 else bits for each, bits in enumerate(earlier)])
+            later = tuple([bits | above if below >> each & 1 else bits for each, bits in enumerate(later)])
+        return Precedence(earlier, later)
+
+    def arrange(self, priority: Sequence[int]) -> Order:
+        """The allowed order nearest to `priority`: the one that a session would make of it."""
+        waiting, left, order = list(priority), _bits(priority), []
+        while waiting:
+            order.append(first := next(each for each in waiting if not self.earlier[each] & left))
+            waiting.remove(first)
+            left ^= 1 << first
+        return tuple(order)
+
+    def allowed(self, plugins: Sequence[int]) -> Iterator[Order]:
+        """Every allowed order of `plugins`, the nearest to theirs first."""
+        if not plugins:
+            yield ()
+        left = _bits(plugins)
+        for first in (each for each in plugins if not self.earlier[each] & left):
+            yield from ((first, *tail) for tail in self.allowed([each for each in plugins if each != first]))
+
+    def count(self, plugins: Sequence[int]) -> int | None:
+        """How many orders are allowed, unless the constraints are too tangled to count them."""
+
+        @functools.cache
+        def orders(group: frozenset[int]) -> int:
+            if len(group) < 2:
+                return 1
+            if orders.cache_info().currsize > _MOST_COUNTING_STEPS:
+                raise OverflowError
+            tied, left = [min(group)], _bits(group)
+            for each in tied:
+                tied += [other for other in group - {*tied} if (self.earlier[each] | self.later[each]) >> other & 1]
+            if rest := group - {*tied}:
+                return math.comb(len(group), len(rest)) * orders(frozenset(tied)) * orders(rest)
+            ends = ([each for each in group if not side[each] & left] for side in (self.earlier, self.later))
+            return sum(orders(group - {end}) for end in min(ends, key=len))
+
+        try:
+            return orders(frozenset(plugins))
+        except (OverflowError, RecursionError):
+            return None
+
+    def sample(self, plugins: Sequence[int], seed: int) -> Iterator[Order]:
+        """Allowed orders without end. The first turns every free pair round, which shows most faults of two plugins."""
+        yield self.arrange(plugins[::-1])
+        shuffler = random.Random(seed)
+        while True:
+            yield self.arrange(shuffler.sample(plugins, len(plugins)))
+
+
+def _bits(plugins: Iterable[int]) -> int:
+    return sum(1 << each for each in plugins)
 
 
 @attrs.frozen
 class Constraints:
-    """What the manifests of some plugins say about their order. Each edge is `(earlier, later)`."""
+    """What the manifests of some plugins say about their order."""
 
     names: tuple[str, ...]
     manifests: tuple[Manifest, ...]
-    edges: frozenset[tuple[int, int]]
+    edges: frozenset[Edge]
 
     @classmethod
     def of(cls, plugins: Iterable[Any]) -> Self:
@@ -60,26 +138,8 @@ class Constraints:
         edges = frozenset((index[earlier], index[later]) for earlier, later, _ in constraints(manifests))
         return cls(tuple(manifests), tuple(manifests.values()), edges)
 
-    def arrange(self, priority: Sequence[int]) -> Order:
-        """The allowed order nearest to `priority`: the one that a session would make of it."""
-        return next(self.allowed(priority))
-
-    def allowed(self, plugins: Sequence[int]) -> Iterator[Order]:
-        """Every allowed order of `plugins`."""
-        if not plugins:
-            yield ()
-        for first in plugins:
-            rest = [other for other in plugins if other != first]
-            if not any((other, first) in self.edges for other in rest):
-                yield from ((first, *tail) for tail in self.allowed(rest))
-
-    def to_try(self, plugins: Sequence[int], samples: int, seed: int) -> tuple[list[Order], bool]:
-        """The orders to try, the given one first, and whether that is all of them."""
-        every = list(itertools.islice(self.allowed(plugins), max(MOST_ORDERS, samples) + 1))
-        if len(every) <= max(MOST_ORDERS, samples):
-            return every, True
-        shuffler = random.Random(seed)
-        # The reverse turns every free pair round, which alone shows most faults between two plugins.
-        orders = [every[0], self.arrange(plugins[::-1])]
-        orders += [self.arrange(shuffler.sample(plugins, len(plugins))) for _ in range(samples - 2)]
-        return list(dict.fromkeys(orders)), False
+    @functools.cached_property
+    def precedence(self) -> Precedence:
+        """The edges, and all that follows from them."""
+        free = (0,) * len(self.names)
+        return Precedence(free, free).plus(self.edges)

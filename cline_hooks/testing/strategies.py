@@ -51,6 +51,8 @@ _JSON = st.recursive(
 )
 _OBJECTS = st.dictionaries(_NAMES, _JSON, max_size=3)
 _RESULTS = st.builds(ToolResult, _JSON) | st.builds(failure, _TEXT)
+_TOKENS = st.sampled_from([1, 100, 10_000, 1_000_000]) | st.integers(1, 200_000)
+_USAGES = st.fixed_dictionaries({"inputTokens": _TOKENS, "outputTokens": _TOKENS})
 _CALLS = st.builds(ToolCall, _CALL_IDS, _NAMES, _OBJECTS)
 _IMAGES = st.builds(ImagePart, st.just("aW1hZ2U="), st.sampled_from(["image/png", "image/jpeg"]))
 _PROMPTS = st.builds(Message, st.just("user"), st.lists(st.builds(TextPart, _TEXT) | _IMAGES, min_size=1, max_size=2))
@@ -113,6 +115,7 @@ def scripts(*tools: Tool, phrases: Iterable[str] = (), max_turns: int = 3) -> st
     """Scripts for `ScriptedModel`: turns that call `tools`, then one of text, and at most `max_turns` in all.
 
     Each call has an `"output"` to stand in for its tool. `phrases` turn up in those as they do in the inputs.
+    Each turn has a `usage`.
     """
     if max_turns < 2:
         raise InvalidArgument(f"max_turns={max_turns} is too few: a script needs a turn to call and one to finish.")
@@ -264,12 +267,13 @@ def _scripts(draw: st.DrawFn, turns: st.SearchStrategy[list[list[tuple[ToolCall,
     def scripted(call: ToolCall, output: Json) -> dict[str, Any]:
         return {"id": next(ids), "name": call.tool_name, "input": thaw(call.input), "output": output}
 
-    return [*({"toolCalls": list(itertools.starmap(scripted, turn))} for turn in draw(turns)), {"text": "Done."}]
+    script: list[dict[str, Any]] = [{"toolCalls": list(itertools.starmap(scripted, turn))} for turn in draw(turns)]
+    return [turn | {"usage": draw(_USAGES)} for turn in (*script, {"text": "Done."})]
 
 
 @st.composite
 def _load_orders(draw: st.DrawFn, plugins: list[T], constraints: Constraints) -> list[T]:
-    return [plugins[index] for index in constraints.arrange(draw(st.permutations(range(len(plugins)))))]
+    return [plugins[index] for index in constraints.precedence.arrange(draw(st.permutations(range(len(plugins)))))]
 
 
 # With `builds` or `map`, a falsifying example would show the call that made the class, and not its repr.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -40,6 +40,27 @@ class Trial:
     def sent(self) -> str:
         """Every request to the model as JSON text, to search for what must not be there."""
         return json.dumps(to_wire(self.requests), ensure_ascii=False)
+
+
+class Watched(Mapping[str, Any]):
+    """A trial's plugins. It notes the names of those that a check has `read`, and whether it `was_used` at all."""
+
+    def __init__(self, plugins: Mapping[str, Any]) -> None:
+        self._plugins = plugins
+        self.read: set[str] = set()
+        self.was_used = False
+
+    def __getitem__(self, name: str) -> Any:
+        self.was_used = True
+        self.read.add(name)
+        return self._plugins[name]
+
+    def __iter__(self) -> Iterator[str]:
+        self.was_used = True
+        return iter(self._plugins)
+
+    def __len__(self) -> int:
+        return len(self._plugins)
 
 
 def closed_script(script: Script) -> list[Turn]:

@@ -87,7 +87,7 @@ def _apply(declaration: Mapping[str, Sequence[str]], input: Any, *, known: bool)
 def _values(input: Any, field: str) -> Iterator[tuple[Mapping[str, Any], str, Any]]:
     """What a field such as `files.path` selects, with the object that holds it and its key. `""` is the whole input."""
     if not field:
-        yield {}, "", input
+        yield {}, "commands", input
         return
     key, _, rest = field.partition(".")
     for holder in input if isinstance(input, list | tuple) else [input]:

@@ -14,18 +14,25 @@ _NOTHING: _Declaration = {}
 
 # Cline's present tools, four of which are ours too, and those of our bundled plugins.
 _PRESENT: dict[str, Sequence[_Declaration]] = {
-    "run_commands": [{"commands": ("commands", "command", "cmd")}],
-    "read_files": [{"reads": ("files.path", "files", "paths", "file_paths", "path", "file_path", "filePath")}],
+    "run_commands": [{"commands": ("commands", "command", "cmd")}, {"commands": ("",)}],
+    "read_files": [{"reads": ("files.path", "files", "paths", "file_paths", "path", "file_path", "filePath", "")}],
     "editor": [_WRITES_PATH],
     "apply_patch": [{"patches": ("input", "command", "patch", "")}],
     "start_background_command": [_COMMAND],
     **dict.fromkeys(["get_background_command", "stop_background_command", "web_search"], (_NOTHING,)),
     **dict.fromkeys(["search_codebase", "fetch_web_content", "skills", "ask_question", "submit_and_exit"], (_NOTHING,)),
 }
+_SUCCESSORS = {
+    "attempt_completion": "submit_and_exit",
+    "ask_followup_question": "ask_question",
+    "browser_action": "fetch_web_content",
+    "use_mcp_tool": "<server>__<tool>",
+}
 _RETIRED: dict[str, Sequence[_Declaration]] = {
     "execute_command": [_COMMAND],
     **dict.fromkeys(["read_file", "list_files", "search_files", "list_code_definition_names"], (_READS_PATH,)),
     **dict.fromkeys(["write_to_file", "replace_in_file"], (_WRITES_PATH,)),
+    **dict.fromkeys(_SUCCESSORS, ()),
 }
 _FOREIGN: dict[str, Sequence[_Declaration]] = {
     # Claude Code and Codex.
@@ -66,6 +73,8 @@ def declarations_for(name: str) -> list[_Declaration]:
 
 def counterpart(name: str) -> str:
     """The present tool that does the job of a retired or foreign one."""
+    if name in _SUCCESSORS:
+        return _SUCCESSORS[name]
     kinds = {kind for declaration in declarations_for(name) for kind in declaration}
     if "commands" in kinds or "writes" in kinds:
         return "run_commands" if "commands" in kinds else "editor"

@@ -55,15 +55,36 @@ def script(text, suffix=".sh"):
             "_rules.py:1",
         ),
         (guard('tool.name == "run_commands" and input.get("command")'), "dead_input_key", '"commands"'),
+        (guard('tool.name.lower() == "bash"'), "dead_tool_name", '"Bash"'),
+        (guard('tool.name.startswith("execute_")'), "dead_tool_name", '"execute_command"'),
+        (guard("risky(tool.name)", 'def risky(it): return it == "use_mcp_tool"'), "dead_tool_name", "use_mcp_tool"),
+        (guard('tool.name == "mcp__git__push"'), "dead_tool_name", '"git__push"'),
+        (
+            guard("tool.name in T", "from ._r import T") | {".cline/plugins/_r.py": 'T = {"Bash"}'},
+            "dead_tool_name",
+            "Bash",
+        ),
+        (guard('input["command"]'), "dead_input_key", '"commands"'),
+        (guard('tool.name == "editor" and input.get("file_path")'), "dead_input_key", '"path"'),
+        (script("const {tool_input} = JSON.parse(text)", ".js"), "dead_input_key", "tool_input"),
+        (script("jq .effects.command"), "dead_input_key", "effects.commands"),
+        (
+            script("python3 lib/g.py") | {".cline/hooks/lib/g.py": 'toolName == "Bash" # preToolUse'},
+            "dead_tool_name",
+            "g.py",
+        ),
+        *(({f".cline/hooks/{name}": ""}, "passed_over", "never run") for name in ("PreToolUse-rm.sh", "block.sh")),
+        ({".cline/hooks/PreToolUse.d/a.sh": ""}, "passed_over", "never run"),
+        ({".clinerules/plugins/g.py": GUARD}, "passed_over", "Move it"),
         (guard("pass", HOOK + "    pass"), "defined_twice", "before_tool"),
         (script("case $(jq -r .preToolUse.toolName) in\n  Bash|editor) exit 2;;\nesac"), "dead_tool_name", '"Bash"'),
         (script("grep -q replace_in_file && exit 2"), "dead_tool_name", "PreToolUse.sh:1"),
         (script('[ "$(jq -r .tool_call.name)" = run_command ]'), "dead_tool_name", 'mean "run_commands"'),
-        (script('data.get("tool_input", {})', ".py"), "dead_input_key", '"tool_input"'),
+        (script('data.get("tool_input", {})', ".py"), "dead_input_key", "tool_input"),
         (
             script("grep run_commands; [ $t = run_commands ]; jq .preToolUse.parameters.command"),
             "dead_input_key",
-            "has",
+            "instead",
         ),
         ({".cline/plugins/team/test_first.py": GUARD}, "passed_over", "test_first.py"),
         ({".cline/plugins/guard.py.txt": GUARD}, "passed_over", "guard.py.txt"),
@@ -93,6 +114,8 @@ def test_what_can_never_fire_is_named(warnings, files, type, said):
     [
         guard('tool.name in ("run_commands", "execute_command", "Bash")'),
         guard('tool.name == "apply_patch" or tool.name == "github__create_issue"'),
+        guard('tool_name = input["commands"][0]\ntool_name == "glob"'),
+        script("python3 pre_tool_use.py") | {".cline/hooks/pre_tool_use.py": "", ".cline/hooks/PreToolUse.test.js": ""},
         guard('input.get("mode") == "Write" or b"".decode(errors="replace")'),
         script('# Was execute_command.\ntool_name=$(jq -r .preToolUse.toolName)\necho "Read the docs"'),
         script("jq '.tool_name // .preToolUse.toolName'\nread_file() { cat $1; }\nread_file x"),
@@ -136,11 +159,11 @@ def test_a_class_is_read_without_the_rest_of_its_file():
 
 
 def test_list_and_check_say_the_same_as_a_session(warnings, tmp_path):
-    said = warnings(guard('tool.name == "Bash"') | {".cline/plugins/test_b.py": GUARD})
-    assert len(said) == 2
-    for command in ["list", "--trust", "--cwd", str(tmp_path)], ["check", str(tmp_path / ".cline/plugins")]:
+    said = warnings(guard('tool.name == "Bash"') | {".cline/plugins/test_b.py": GUARD} | script("grep write_to_file"))
+    assert len(said) == 3
+    for command in ["list", "--trust", "--cwd", str(tmp_path)], ["check", str(tmp_path / ".cline")]:
         output = CliRunner().invoke(main, ["plugin", *command]).output
-        assert all(message in output for _, message in said)
+        assert all(message.partition(": ")[2] in output for _, message in said)
 
 
 def test_the_bundled_plugins_and_the_examples_get_no_warning():

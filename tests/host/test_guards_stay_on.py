@@ -71,6 +71,13 @@ def test_the_search_ends_at_the_nearest_repository(root):
         assert harness.plugins == {}
 
 
+def test_a_superprojects_guard_applies_in_its_submodule(root):
+    install(root, "plugin")
+    write(root / "app/.git", "gitdir: ../.git/modules/app")
+    with Harness(cwd=root / "app/src", discover=True, trust_workspace=True) as harness:
+        assert harness.run(WIPE).executed == ()
+
+
 def test_the_nearer_setting_wins_key_by_key(root):
     write(root / ".cline/plugins.toml", "[p.config]\na = 1\nb = 1")
     write(root / "app/.cline/plugins.toml", "[P.config]\nb = 2")
@@ -161,8 +168,6 @@ def shaper(name, kind, change, **manifest):
 @pytest.mark.parametrize("guard_kind", ["hook", "builder"])
 @pytest.mark.parametrize("kind", ["hook", "wrapper", "builder"])
 def test_a_guard_sees_the_final_request(kind, guard_kind, ties):
-    if kind == guard_kind == "hook" and "after" in ties:
-        ties = {}  # `trylast` defeats that constraint, which is an error of its own.
     with Harness(shaper("mask", guard_kind, mask, guard=True, **ties), shaper("tell", kind, tell)) as harness:
         sent = harness.run([]).sent
     assert ("***" in sent, "tulip" in sent) == (True, False)

@@ -137,6 +137,8 @@ def test_nothing_is_ignored_outside_a_repository(workspace, plugin_harness):
         ("Bash", {"command": "apply_patch <<'E'\n*** Begin Patch\n*** Delete File: .env\n*** End Patch\nE"}),
         ("mcp__files__move_file", {"source": ".env", "destination": "plain"}),
         ("Read", {"file_path": ".env"}),
+        *(("Bash", {"command": line}) for line in ['cat "$PWD/.env"', 'cd "$TOP" && cat .env', "diff -rN . src"]),
+        ("Bash", {"command": "grep -rn needle . | sort | uniq -c"}),
         ("anything", {"paths": ["src/app.py", ".env"]}),
         ("run_shell_command", {"command": "cat local.txt", "dir_path": "src"}),
         *(("Bash", {"command": line}) for line in ["cat .en*", "echo .env | xargs cat", "cat $(echo .env)"]),

@@ -59,6 +59,7 @@ def refusal(cwd, *commands, **settings):
         "git stash push -m wip",
         "git push --help",
         "git push --tags",
+        'cd "$(git rev-parse --show-toplevel)" && git push origin feature',
         "git push -u origin feature",
         "git checkout -b fix && git push -u origin fix",
         "if true; then echo git push origin main; fi",

@@ -48,6 +48,8 @@ def mask():
             (around, "hunter22")
             for around in [
                 "MAPS_KEY={}",
+                "password: >-\n  {}",
+                'env.API_KEY || "{}"',
                 "API_TOKEN_2 = {}",
                 "smtpPass: {}",
                 "gpg.passphrase={}",
@@ -103,6 +105,7 @@ def test_a_secret_is_masked_and_nothing_else(mask, around, secret):
         "eos_token = '<|reserved_12|>'\ntoken: <YOUR_TOKEN_1>\nCACHE_KEY=build1234\nfields = ('password', 'password2')",
         'curl -u "$USER:$PASS" host\ntool --password-file secrets1\ntool --token --retries3',
         "2001:db8:0:1:1234:abcd:ef01:1\n00:11:22:33:44:55\nmain.c:1234:5:error:x",
+        "PASS: test_login_v2",
         "kind: Secret\ndata:\n  a: {{ .Values.a }}\nmetadata:\n  name: db",
     ],
 )

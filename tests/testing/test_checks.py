@@ -105,7 +105,7 @@ SEARCHES = {
     ),
     "undone check, by outcome": ([Check, ALIAS], lambda plugins: check_order(plugins, SHIP, samples=30)),
     "undone check, by invariant": ([ALIAS, Check], lambda plugins: check_invariant(plugins, no_push, SHIP, samples=30)),
-    "three, by outcome": (RELAY, lambda plugins: check_order(plugins, SHIP, samples=30)),
+    "three, by outcome": (RELAY, lambda plugins: check_order(plugins, [{"text": "Hi."}], samples=30)),
     "three, by invariant": (CHAIN[::-1], lambda plugins: check_invariant(plugins, no_push, SHIP, samples=30)),
 }
 
@@ -113,12 +113,12 @@ SEARCHES = {
 @pytest.mark.parametrize(("culprits", "search"), SEARCHES.values(), ids=SEARCHES)
 def test_a_fault_is_found_among_twelve_bystanders_and_each_mend_works(culprits, search):
     plugins = among_bystanders(*culprits)
-    with pytest.raises(OrderError, match="was sampled") as caught:
+    with pytest.raises(OrderError, match="stopped at a fault") as caught:
         search(plugins)
     assert caught.value.plugins == {each.name for each in culprits}
     assert caught.value.mends
     for mend in caught.value.mends:
-        assert not search(mended(plugins, mend)).exhaustive
+        assert search(mended(plugins, mend)).exhaustive
 
 
 def test_the_message_shows_both_orders_the_difference_and_the_mends():
@@ -135,6 +135,7 @@ def test_the_message_shows_both_orders_the_difference_and_the_mends():
         'To always get order 1\'s outcome, set after=["check"] in the manifest of "alias".',
         'To always get order 2\'s outcome, set after=["alias"] in the manifest of "check".',
         "The search was exhaustive: all 6 allowed orders of 3 plugins.",
+        "In 6 trials, 6 calls reached the hooks: 3 ran and 3 did not. These plugins steered: check, b1, alias.",
     ]
 
 
@@ -147,7 +148,7 @@ def test_six_independent_plugins_pass_in_all_720_orders():
 def test_only_allowed_orders_are_tried():
     seen = set()
     plugins = [bystander(0), bystander(1, after=["b0"]), bystander(2)]
-    check_invariant(plugins, lambda trial: seen.add(tuple(trial.plugins)), SHIP)
+    check_invariant(plugins, lambda trial: seen.add(tuple(trial.plugins)) is None, SHIP)
     assert seen == {
         order for order in itertools.permutations(["b0", "b1", "b2"]) if order.index("b0") < order.index("b1")
     }

@@ -14,6 +14,8 @@ PATCH = "*** Begin Patch\n*** Update File: a b\r\n*** Move to: c\n+*** Add File:
     ("name", "input", "expected"),
     [
         ("run_commands", {"commands": ["a", {"command": "b", "args": ["c d"]}]}, Effects(("a", "b 'c d'"), known=True)),
+        ("run_commands", ["a b", "c"], Effects(("a b", "c"), known=True)),
+        ("read_files", "a", Effects(reads=("a",), known=True)),
         ("execute_command", {"command": "a"}, Effects(("a",), known=True)),
         ("run_shell_command", {"command": "a", "dir_path": "src"}, Effects(("a",), known=True, cwd="src")),
         ("read_files", {"files": [{"path": "a"}, {"path": "b"}]}, Effects(reads=("a", "b"), known=True)),

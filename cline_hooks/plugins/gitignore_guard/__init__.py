@@ -11,8 +11,11 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+import attrs
+
 from cline_hooks import AfterToolResult, Effects, Manifest, PluginApi, PluginContext, Skip, Tool, ToolResult, hookimpl
 from cline_hooks._util.shell import Invocation, enter, invocations
+from cline_hooks._util.shell_syntax import UNKNOWN
 
 from . import commands
 from .repositories import GitError, Repositories
@@ -76,7 +79,9 @@ class GitignoreGuard:
 
     def _runs(self, effects: Effects) -> list[Invocation]:
         start = enter(str(self._root), effects.cwd or "")
-        return [run for line in effects.commands for run in invocations(line, start)]
+        runs = (run for line in effects.commands for run in invocations(line, start))
+        # A folder that is only known as the command runs is most often the workspace.
+        return [attrs.evolve(run, folders=run.folders | {start}) if UNKNOWN in run.folders else run for run in runs]
 
 
 def _texts(value: Any) -> Iterator[str]:

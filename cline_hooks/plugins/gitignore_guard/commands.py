@@ -16,7 +16,8 @@ _ONLY_NAMES = {"echo", "printf", "test", "[", "[[", "ls", "stat", "du", "find", 
 _ONLY_NAMES |= {"realpath", "basename", "dirname", "which"}
 _GIT_ONLY_NAMES = {"check-ignore", "status", "ls-files", "rm", "clean"}
 _GREPS, _SEARCHERS = {"grep", "egrep", "fgrep", "rgrep"}, {"rg", "ag", "ack"}
-_KEEPS_NAMES = {"head", "tail", "sort", "uniq", "wc", "cat", "less", *_GREPS}
+_KEEPS_NAMES = re.compile(r"(head|tail|sort|wc|less)\b|(cat|uniq)$|[ef]?grep (?!(.* )?-[a-zA-Z]*[onb])")
+_INTERPRETERS = re.compile(r"(node|bun|deno|python[\d.]*|ruby|perl|php) \S+\.([cm]?[jt]s|py|rb|pl|php)$")
 # Options whose value only mentions a file.
 _MESSAGES = ("-m", "-am", "--message", "--title", "--body")
 _EXCLUSIONS = ("--exclude", "--ignore", "--include", "--glob")
@@ -32,6 +33,7 @@ def files_read(runs: Sequence[Invocation], depth: int = 0) -> Iterator[str]:
     for run in runs:
         for word in dict.fromkeys(_words_read(run, feeds_names)):
             names = {word, *(fragment.removeprefix("@") for fragment in _FRAGMENT.findall(word))}
+            names.add(word.rpartition(f"{UNKNOWN}/")[2])  # As in $PWD/.env.
             for folder in run.folders:
                 if isinstance(word, Pattern):
                     names.update(itertools.islice(glob.iglob(word, root_dir=folder), _MOST_MATCHES))  # noqa: PTH207
@@ -45,20 +47,29 @@ def folders_searched_blindly(runs: Sequence[Invocation]) -> Iterator[str]:
     for place, run in enumerate(runs):
         flags = "".join(arg[1:] for arg in run.words if re.match(r"-[a-zA-Z]+$", arg))
         long = " ".join(arg for arg in run.words if arg.startswith("--"))
-        if run.program in _GREPS:
+        if run.program in (*_GREPS, "diff"):
             is_unbounded = run.program == "rgrep" or "r" in flags.lower() or "recurs" in long
         else:
             is_unbounded = run.program in _SEARCHERS and ("u" in flags or "no-ignore" in long or "unrestricted" in long)
-        piped_to = runs[place + 1 : place + 2] if run.command.separator == "|" else ()
+        pipes = itertools.takewhile(
+            lambda pair: pair[0].command.separator == "|", itertools.pairwise(runs[place : place + 9])
+        )
+        piped_to = [" ".join([each.program, *each.words[1:]]) for _, each in pipes]
         loses_names = re.search("[hIz]" if run.program in _SEARCHERS else "[hZz]", flags) or re.search(
             "no-filename|heading|json|null", long
         )
         is_stored = any(
             operator[0] == ">" and file not in ("/dev/null", "1", "2") for operator, file in run.command.files
         )
-        is_reshaped = run.is_captured or is_stored or any(each.program not in _KEEPS_NAMES for each in piped_to)
+        is_reshaped = (
+            run.is_captured or is_stored or run.program == "diff" or not all(map(_KEEPS_NAMES.match, piped_to))
+        )
         if is_unbounded and (loses_names or is_reshaped) and not re.search("[lLqc]", flags):
-            paths = [enter(folder, name) for folder in run.folders for name in _operands(run) or ["."]]
+            paths = [
+                enter(folder, name)
+                for folder in run.folders
+                for name in (run.words[1:] if run.program == "diff" else _operands(run)) or ["."]
+            ]
             yield from filter(os.path.isdir, paths)
 
 
@@ -90,6 +101,8 @@ def _words_read(run: Invocation, feeds_names: bool) -> Iterator[str]:
         yield from command.heredocs
     mentions = (*_EXCLUSIONS, *(_MESSAGES if program in ("git", "gh") else ()))
     words = _operands(run) if program in _GREPS | _SEARCHERS else run.words
+    if _INTERPRETERS.match(" ".join([program, *words[1:2]])):
+        words = words[2:]  # The script is run, not shown.
     for before, word in itertools.pairwise(["", *words]):
         if not (before in mentions or word.startswith(mentions)):
             yield word

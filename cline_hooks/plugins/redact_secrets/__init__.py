@@ -77,7 +77,7 @@ class RedactSecrets:
         output = self._mask(result.output)
         return None if output == result.output else AfterToolResult(result=ToolResult(output, result.is_error))
 
-    @hookimpl(trylast=True)
+    @hookimpl
     def before_model(self, request: ModelRequest) -> BeforeModelResult | None:
         """Mask ahead of the builders too: one that shortens a message could cut a key past recognition."""
         messages = self._mask_messages(request.messages)

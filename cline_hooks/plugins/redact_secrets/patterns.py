@@ -21,7 +21,7 @@ _PLAIN_NAME = r"(?:(?:api|access|private|secret)[_-]?key|secret|(?<!page)(?<!pag
 _NAME = rf"""(?: {_PLAIN_NAME} | passphrase | credentials? | 密码 | 密钥 | パスワード
     | (?:encryption|signing|master|licen[cs]e|app|auth|account|client|consumer|subscription|hmac|jwt)[_.-]?key
     | (?-i:_KEY(?<!PUBLIC_KEY)(?<!CACHE_KEY)(?<!PRIMARY_KEY)(?<!PARTITION_KEY)(?<!SORT_KEY)(?<!OBJECT_KEY))
-    | (?<![a-z])(?:pass|pwd?|auth) | (?-i:(?<=[a-z])(?:Pass|Pwd))
+    | (?<![a-z])(?!(?<!_)(?-i:PASS:[ ]))(?:pass|pwd?|auth) | (?-i:(?<=[a-z])(?:Pass|Pwd))
 ) (?:[_-]?(?:\d\d?|base|data|value|prod(?:uction)?|staging|dev|test|old|new))?"""
 _FLAGS = re.VERBOSE | re.MULTILINE | re.IGNORECASE
 _QUOTE = r"""(?:\\?["'])"""
@@ -76,6 +76,7 @@ _AFTER_NAME = [
         rf"(?: \??:[ ]?[\w\[\]|&'.?<> ]{{1,40}}+ | [ ]string[ ] | \[\d*+\][ ]? ) =[ ]?[bru]?{_QUOTE} {_VALUE}",  # Typed
         rf"""["'],[ ]?["'] (?!-|\w{{0,40}}{_NAME}["']) ([^\s"']{{8,200}}+) (?=["']\))""",  # define("TOKEN", ...)
         rf"{_QUOTE}?,? {_GAP} {_QUOTE}?value{_QUOTE}? {_EQUALS} {_QUOTE}? {_VALUE}",  # A name, then its value
+        rf"""(?: :[ ][|>][+-]? {_GAP} | \]?[ ](?:\|\||\?\?|or)[ ]["'] ) {_VALUE}""",  # A YAML block, or a default
         rf"""["']? (?:[ ][^<>\n]{{0,80}}+)? > {_GAP} (?:<!\[CDATA\[)? ([^\s<>\]]{{8,200}}+) (?=\]\]>|{_GAP}</)""",
     )
 ]
