@@ -5,13 +5,14 @@ from __future__ import annotations
 import functools
 import signal
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from pathlib import Path
 from typing import Any, TypeVar
 
 import anyio
 import attrs
 import click
+from click.core import ParameterSource
 
 from ..agent.safety import SafetyLimits
 from ..host.automation import Automation
@@ -160,3 +161,18 @@ def _treat_termination_as_interrupt() -> None:
     for number in TERMINATING_SIGNALS:
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, interrupt)
+
+
+def command_line(*, without: Collection[str] = (), **changes: object) -> list[str]:
+    """The words after `cline-hooks` that would run the current command again, with some options changed."""
+    ctx = click.get_current_context()
+    words = ctx.command_path.split()[-1:]
+    for option in ctx.command.params:
+        name = option.name or ""
+        if name in changes or (name not in without and ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE):
+            value = changes.get(name, ctx.params[name])
+            if isinstance(value, bool):
+                words += option.opts[-1:] if value else option.secondary_opts
+            else:
+                words += [f"{option.opts[0]}={each}" for each in (value if isinstance(value, tuple) else [value])]
+    return words

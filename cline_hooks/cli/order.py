@@ -3,80 +3,47 @@
 from __future__ import annotations
 
 import contextlib
-import logging
-import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
-from ..data.errors import HookError
-from ..data.messages import ToolResultPart
 from ..hooks.impls import Impl
 from ..host.gates import open_dry_gate
-from ..providers.scripted import read_script
 from ..registry.order import stands_outside
 from ..registry.reports import PluginInfo
 from ..registry.source import Source
-from ..testing import OrderError, Trial, check_order
+from ..testing.harness import PROMPT
 from .options import Shared, dry_context, file_hooks_option, shared_options
-from .terminal import Exit, one_line, say, show_error, show_table
-from .views import output_text
+from .terminal import say, show_table
 
 
 @click.command()
-@click.option("--check", is_flag=True, help="Search for an order that changes the outcome of --script.")
+@click.option("--check", is_flag=True, help="Search for an order that changes the outcome, or breaks the invariant.")
 @click.option("--script", type=click.Path(path_type=Path), metavar="FILE", help="The script to play. No tool runs.")
-@click.option("--samples", type=click.IntRange(2), default=300, help="Orders to try when there are over 720.")
+@click.option("--invariant", metavar="FILE[:FUNCTION]", help="What must hold. Without --script, calls are generated.")
+@click.option("--prompt", default=PROMPT, metavar="TEXT", help="The user's message in each trial.")
+@click.option("--seed", type=int, default=0, help="For the random orders and the generated calls.")
+@click.option("--samples", type=click.IntRange(2), default=300, help="Orders to try if a proof takes too long.")
+@click.option("--json", "as_json", is_flag=True, help="Print the result of --check as one JSON object.")
 @file_hooks_option
 @shared_options
-def order(shared: Shared, check: bool, script: Path | None, samples: int, file_hooks: bool) -> None:
+def order(shared: Shared, check: bool, file_hooks: bool, **options: Any) -> None:
     """Show who runs when for each hook, and why. With --check, exit with 1 if the order matters."""
-    if check != (script is not None):
-        raise click.UsageError("--check and --script FILE go together.")
-    turns = read_script(script) if script else None
+    if check != bool(options["script"] or options["invariant"]) or (options["as_json"] and not check):
+        raise click.UsageError("--check and --script FILE or --invariant FILE go together, and --json goes with them.")
     with contextlib.redirect_stdout(sys.stderr):
         plugins, impls, sources = shared.run(_survey, shared, file_hooks or not check)
-    if turns is None:
-        if rows := list(_rows(plugins, impls)):
-            show_table(["Hook", "#", "Plugin", "Why"], rows)
-        else:
-            say("No plugin has a hook or a message builder.")
-        return
+    if check:
+        from .order_check import run_check
 
-    # Whatever the plugins print or log, they would repeat in every trial.
-    logging.getLogger("cline_hooks").setLevel(logging.CRITICAL)
-    try:
-        with Path(os.devnull).open("w") as nowhere, contextlib.redirect_stdout(nowhere):
-            report = check_order(
-                sources,
-                turns,
-                samples=samples,
-                cwd=shared.cwd,
-                loop=shared.loop,
-                context=dry_context(),
-                plugin_config=shared.plugin_config,
-            )
-    except OrderError as error:
-        say(error)
-        sys.exit(Exit.FAILED)
-    say(f"The outcome is the same in every order tried. {report}", "green")
-    assert report.first is not None
-    _show_outcome(report.first)
-    # A plugin that fails in every order has kept the others from being tried.
-    sys.exit(Exit.FAILED if isinstance(report.first.result.error, HookError) else Exit.COMPLETED)
-
-
-def _show_outcome(trial: Trial) -> None:
-    """Say what the orders agree on: a script whose calls never reach a hook passes too."""
-    say(f"In each, the run {trial.status}, and {len(trial.executed)} of its calls got through.")
-    through = {call.tool_call_id for call in trial.executed}
-    for part in (part for message in trial.result.messages for part in message.content):
-        if isinstance(part, ToolResultPart) and part.tool_call_id not in through:
-            say(f"  {one_line(part.tool_name)} did not: {one_line(output_text(part.output))}", "yellow")
-    if trial.result.error is not None:
-        show_error(trial.result.error)
+        sys.exit(run_check(shared, sources, **options))
+    elif rows := list(_rows(plugins, impls)):
+        show_table(["Hook", "#", "Plugin", "Why"], rows)
+    else:
+        say("No plugin has a hook or a message builder.")
 
 
 async def _survey(

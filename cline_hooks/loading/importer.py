@@ -16,7 +16,7 @@ from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
 from .._util.marks import python_source
-from ..data.errors import FAILURES, PluginError, describe, locate
+from ..data.errors import FAILURES, ConfigError, PluginError, describe, locate
 from ..registry.plugin import Plugin, read_plugin
 from ..registry.source import Source
 from .paths import entry_file
@@ -101,6 +101,13 @@ class Importer:
             failure = PluginError(_import_problem(error, path), path.stem, where)
             failure.__cause__ = error
             return Plugin(source, path.stem, error=failure)
+
+    def module(self, path: Path) -> ModuleType:
+        """Execute a file that is no plugin, such as one with an invariant. Raises `ConfigError`."""
+        try:
+            return self._execute(Source(path, "path"))
+        except FAILURES as error:
+            raise ConfigError(f"{locate(error, path) or path}: {_import_problem(error, path)}") from error
 
     def close(self) -> None:
         """Take the modules out of `sys.modules`."""

@@ -20,12 +20,18 @@ STARTUP_STEPS = ("import", "setup")
 # Below these, a rise is noise whatever its percentage. A start-up step is timed only once, so it swings far more.
 _HOOK_FLOOR_US = 5
 _STARTUP_FLOOR_US = 25_000
+_STRETCH = 15
+_GROWTH_FACTOR, _GROWTH_FLOOR_US = 3, 10
 _LABELS = {"dispatch": "(whole dispatch)", "overhead": "(our share)"}
 
 
 @attrs.frozen
 class Cost:
-    """One row. `step` is a hook or a start-up step. A row that has no figures has a `note` that says why."""
+    """One row. `step` is a hook, a rule, a builder or a start-up step. One with no figures has a `note` that says why.
+
+    `quiet_share` is the median of the quickest stretch of samples, as a share of the whole median: what is left once
+    the machine's other work is taken away. `growth_us` is what 1,000 more messages add, if that is worth a remark.
+    """
 
     step: str
     kind: Literal["plugin", "dispatch", "overhead"] = "plugin"
@@ -35,6 +41,8 @@ class Cost:
     p99_us: float | None = None
     note: str = ""
     failed: bool = False
+    quiet_share: float | None = None
+    growth_us: float | None = None
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -50,17 +58,37 @@ class Cost:
         """This row, with the figures of one or more samples."""
         ranked = sorted(round(sample * 1e6, 3) for sample in seconds)
         p99 = ranked[math.ceil(len(ranked) * 0.99) - 1]
-        return attrs.evolve(self, samples=len(ranked), median_us=statistics.median_low(ranked), p99_us=p99)
+        median, starts = statistics.median_low(ranked), range(0, max(1, len(seconds) - _STRETCH + 1), _STRETCH)
+        quiet = min(statistics.median_low(seconds[start : start + _STRETCH]) for start in starts) * 1e6
+        share = round(min(1, quiet / median), 3) if median else None
+        return attrs.evolve(self, samples=len(ranked), median_us=median, p99_us=p99, quiet_share=share)
+
+    @property
+    def quiet_us(self) -> float:
+        """Its figure on a quiet machine, as far as that is known."""
+        return math.inf if self.median_us is None else self.median_us * (self.quiet_share or 1)
+
+    def with_growth(self, short: Cost | None, long: Cost | None, messages: int) -> Self:
+        """This row, flagged if its cost with so many `messages` is well above that with one."""
+        if short is None or long is None or long.median_us is None:
+            return self
+        if long.quiet_us < _GROWTH_FACTOR * short.quiet_us + _GROWTH_FLOOR_US:
+            return self
+        figures = f"{duration(short.median_us)} at 1 message, {duration(long.median_us)} at {messages:,}"
+        note = f"grows with the history: {figures}"
+        growth = round((long.quiet_us - short.quiet_us) * 1000 / messages, 3)
+        return attrs.evolve(self, growth_us=growth, note="; ".join(filter(None, [self.note, note])))
 
 
 @attrs.frozen
 class Costs:
-    """One result. `call` is the tool call that was measured, as JSON text."""
+    """One result. `call` is the tool call that was measured, as JSON text, and `history` the number of messages."""
 
     format_version: int
     call: str
     loop: str
     rows: tuple[Cost, ...]
+    history: int = 1
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -74,6 +102,12 @@ class Costs:
         except WireError as error:
             raise ConfigError(f"{path} is not a saved result. {mend}\n{error}") from None
 
+    def best_of(self, other: Costs) -> Self:
+        """This result, with each row that was quicker in the `other`."""
+        theirs = {row.key: row for row in other.rows}
+        pairs = ((row, theirs.get(row.key, row)) for row in self.rows)
+        return attrs.evolve(self, rows=tuple(a if a.failed or a.quiet_us <= b.quiet_us else b for a, b in pairs))
+
 
 @attrs.frozen
 class Change:
@@ -82,17 +116,30 @@ class Change:
     row: Cost
     before_us: float | None
     now_us: float | None
+    quiet_shares: tuple[float, float] = (1, 1)
 
     def exceeds(self, percent: float) -> bool:
-        """Whether the median rose by more than `percent`, and by more than noise."""
+        """Whether the figure for a quiet machine rose by more than `percent`, and by more than noise."""
         if self.before_us is None or self.now_us is None:
             return False
         floor = _STARTUP_FLOOR_US if self.row.step in STARTUP_STEPS else _HOOK_FLOOR_US
-        return self.now_us - self.before_us > max(floor, self.before_us * percent / 100)
+        before, now = self.before_us * self.quiet_shares[0], self.now_us * self.quiet_shares[1]
+        return now - before > max(floor, before * percent / 100)
 
 
 def compare(saved: Costs, current: Costs) -> Iterator[Change]:
     """A change for each row that has a figure in either result."""
     before, now = ({row.key: row for row in costs.rows if row.median_us is not None} for costs in (saved, current))
     for key, row in (before | now).items():
-        yield Change(row, before[key].median_us if key in before else None, row.median_us if key in now else None)
+        old, new = before.get(key, Cost("")), now.get(key, Cost(""))
+        yield Change(row, old.median_us, new.median_us, (old.quiet_share or 1, new.quiet_share or 1))
+
+
+def duration(microseconds: float | None) -> str:
+    """In the unit that suits it."""
+    if microseconds is None:
+        return "-"
+    for unit, size in ("s", 1e6), ("ms", 1e3):
+        if microseconds >= size:
+            return f"{microseconds / size:.2f} {unit}"
+    return f"{microseconds:.2f} µs"

@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-import functools
-import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-import attrs
-
-from ..data.frozen import Json
 from ..data.runs import Usage
 from ..providers.scripted import ScriptedCall, Turn
 from ..tools.tool import Tool
 from . import strategies
+from .arguments import least_value
 from .bystanders import inputs_with
 from .drawing import smallest
 from .phrases import phrases_in, phrases_of
 from .search import Search
-from .stand_ins import stand_in_tool, workspace_stand_ins
+from .stand_ins import workspace_stand_ins
 from .trials import closed_script
 
 if TYPE_CHECKING:
@@ -60,17 +56,10 @@ def _sweep(tools: Sequence[Tool], phrases: Sequence[str], most: int) -> Iterator
             ScriptedCall(tool.name, input, output=phrase)
             for phrase in phrases[start::most]
             for tool in tools
-            for input in inputs_with(phrase, tool, _plain_input(tool.name, json.dumps(tool.input_schema)))[:_MOST_SPOTS]
+            for input in inputs_with(phrase, tool, least_value(tool.input_schema))[:_MOST_SPOTS]
         ]
         if calls:
             yield closed_script([Turn(tool_calls=(call,), usage=Usage(1, 1)) for call in calls])
-
-
-@functools.lru_cache(maxsize=256)
-def _plain_input(name: str, schema: str) -> Json:
-    tool = attrs.evolve(stand_in_tool(name), input_schema=json.loads(schema))
-    call = smallest(strategies.tool_calls(tool), lambda call: bool(inputs_with("text", tool, call.input)))
-    return call.input if call else {}
 
 
 def _fewest_calls(script: list[Turn], breaks: Callable[[list[Turn]], bool]) -> list[Turn]:

@@ -31,7 +31,7 @@ def explain_difference(proof: Proof, first: Order, odd: Order, report: OrderRepo
             "Keep time, chance and shared state out of the outcome, or use check_invariant."
         )
     pair = shrink(first, odd, lambda a, b: _fault(difference(a, b)) == found.fault)
-    mends = list(guard_mends(proof, pair[0], [proof.value(first), proof.value(odd)]))
+    mends = list(guard_mends(proof, pair[0], [proof.observe(search.trial(order, proof.script)) for order in pair]))
     mends += [*order_mends(proof, first, 1), *order_mends(proof, odd, 2)]
     names = [search.names(order) for order in pair]
     lines = [

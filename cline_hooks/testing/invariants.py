@@ -2,18 +2,40 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import traceback
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, cast
 
 import attrs
 
+from .._util.spelling import suggest
 from ..data.errors import ConfigError
+from ..loading.importer import Importer
 from ..providers.scripted import Turn
 from .reach import names_used
 from .search import Search
 from .trials import Trial, Watched
+
+
+@contextlib.contextmanager
+def invariant_from(spec: str) -> Iterator[Callable[[Trial], Any]]:
+    """The function that `FILE:NAME` names. A bare `FILE` must have one called `invariant`, or only one public one."""
+    file, _, name = spec.rpartition(":") if spec.rpartition(":")[2].isidentifier() and ":" in spec else (spec, "", "")
+    if not (path := Path(file).absolute()).is_file():
+        raise ConfigError(f"There is no file {file}. Name a Python file with an invariant, as FILE or FILE:FUNCTION.")
+    with contextlib.closing(Importer()) as importer:
+        members = vars(module := importer.module(path))
+        own = [
+            key for key, value in members.items() if inspect.isfunction(value) and value.__module__ == module.__name__
+        ]
+        public = [key for key in own if not key.startswith("_")]
+        name = name or (public[0] if len(public) == 1 else "invariant")
+        if not callable(members.get(name)):
+            raise ConfigError(f'{file} has no function "{name}". Name one as {file}:FUNCTION. {suggest(name, public)}')
+        yield members[name]
 
 
 @attrs.frozen

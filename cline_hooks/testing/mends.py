@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import contextlib
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -33,15 +34,17 @@ class Mend:
 
 
 def guard_mends(proof: Proof, suspects: Order, wanted: Sequence[Any]) -> Iterator[Mend]:
-    """Each blocker or redactor that, as a guard, gives one of the `wanted` values in every order of all the plugins."""
-    constraints = proof.search.constraints
+    """Each blocker or redactor that, as a guard, makes all orders agree, and gives the `suspects` a `wanted` value."""
+    search, constraints = proof.search, proof.search.constraints
     for index in suspects:
+        name, manifest = constraints.names[index], constraints.manifests[index]
         # A guard may be asked twice. And as a guard, a logger would agree with itself too: by always seeing the secret.
-        if constraints.names[index] in proof.search.tally.relied_on and index not in proof.known.stateful:
-            manifest = constraints.manifests[index]
-            for number, value in enumerate(wanted if not manifest.guard else (), 1):
-                if _gives(proof, value, {index: attrs.evolve(manifest, guard=True)}, ()):
-                    yield Mend({constraints.names[index]: {"guard": True}}, number)
+        if name in search.tally.relied_on and index not in proof.known.stateful and not manifest.guard:
+            manifests = {index: attrs.evolve(manifest, guard=True)}
+            with contextlib.suppress(PluginError):  # Such as a guard that is a wrapper.
+                value = proof.observe(search.trial(suspects, proof.script, manifests))
+                if value in wanted and _agree(proof, manifests, ()):
+                    yield Mend({name: {"guard": True}}, wanted.index(value) + 1)
 
 
 def order_mends(proof: Proof, good: Order, number: int) -> Iterator[Mend]:
@@ -58,7 +61,7 @@ def order_mends(proof: Proof, good: Order, number: int) -> Iterator[Mend]:
     for earlier, later in edges:
         after.setdefault(later, list(constraints.manifests[later].after)).append(constraints.names[earlier])
     manifests = {index: attrs.evolve(constraints.manifests[index], after=names) for index, names in after.items()}
-    if edges and _gives(proof, value, manifests, edges):
+    if edges and _agree(proof, manifests, edges):
         yield Mend({constraints.names[index]: {"after": names} for index, names in after.items()}, number)
 
 
@@ -72,11 +75,12 @@ def _turning_point(good: Order, bad: Order, is_bad: Callable[[Order], bool]) -> 
     return way[bisect.bisect_left(way, True, hi=len(way) - 1, key=lambda step: is_bad(step[0]))][1]
 
 
-def _gives(proof: Proof, value: Any, manifests: Mapping[int, Manifest], edges: Sequence[Edge]) -> bool:
-    mended = Proof(
-        proof.search, proof.script, proof.observe, by_outcome=proof.by_outcome, manifests=manifests, edges=edges
-    )
+def _agree(proof: Proof, manifests: Mapping[int, Manifest], edges: Sequence[Edge]) -> bool:
+    """Whether every order of all the plugins has one value under these manifests, and that is not a breach."""
+    search = proof.search
+    mended = Proof(search, proof.script, proof.observe, by_outcome=proof.by_outcome, manifests=manifests, edges=edges)
     try:
-        return mended.find(lambda other: other != value) is None
+        value = mended.value(search.constraints.precedence.plus(edges).arrange(search.movable))
+        return bool(value) and mended.find(lambda other: other != value) is None
     except PluginError:
         return False  # Such as a constraint that a guard defeats.

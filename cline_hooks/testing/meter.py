@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import itertools
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -12,17 +13,21 @@ import attrs
 
 from .._util.log import harmless
 from ..data.errors import HookError
+from ..data.messages import Message
 from ..data.runs import Decision, Snapshot
 from ..hooks.chains import Wiring
 from ..hooks.codegen import Dispatch, compile_hook
 from ..hooks.impls import Impl
 from ..hooks.monitor import monitored
-from ..hooks.specs import TOOL_HOOKS
+from ..hooks.specs import PARAMETERS
 from ..registry.reports import logged_failures
 from .costs import STARTUP_STEPS, Cost
 from .harness import AsyncHarness
+from .workloads import Workload
 
 SECONDS_PER_HOOK = 1.0
+_LONG_HISTORY = 1000
+_GLANCE = 45, 0.25
 
 
 class Meter:
@@ -38,19 +43,24 @@ class Meter:
         """Note one call, and no more: this runs inside the dispatch that is being timed."""
         self._calls.append((plugin, hook, seconds))
 
-    async def measure(self, harness: AsyncHarness, call: Mapping[str, Any], repeat: int) -> list[Cost]:
-        """What starting cost, then each hook that has a plugin, dispatched up to `repeat` times."""
+    async def measure(self, harness: AsyncHarness, workload: Workload, repeat: int) -> list[Cost]:
+        """What starting cost, then each hook, rule and builder, called up to `repeat` times."""
         rows = list(self._startup(harness))
         impls = harness.session.gate.manager.hook.impls
         self._decoys = [self._monitored(_idle(impl)) for chain in impls.values() for impl in chain]
         # One list for all hooks: an observer may first fail on another hook's decision, and repeats go unlogged.
         with logged_failures() as self._failures:
-            for hook, chain in impls.items():
-                if chain:
-                    arguments = harness.arguments(hook, **_given(hook, call))
-                    rows += await self._measure_hook(harness, hook, chain, arguments, repeat)
-                    await anyio.lowlevel.checkpoint()
-        return rows
+            wanted = await self._measure_all(harness, workload, repeat, SECONDS_PER_HOOK)
+            # A brief look at another length of history shows what grows.
+            longest = workload.size if workload.size >= _LONG_HISTORY // 10 else _LONG_HISTORY
+            found = {workload.size: wanted}
+            for size in {1, longest} - {workload.size}:
+                found[size] = await self._measure_all(harness, attrs.evolve(workload, size=size), *_GLANCE)
+        short, long = found[1], found[longest]
+        return rows + [
+            row.with_growth(short.get(key), long.get(key), longest) if row.kind == "plugin" else row
+            for key, row in wanted.items()
+        ]
 
     def _startup(self, harness: AsyncHarness) -> Iterator[Cost]:
         for step in STARTUP_STEPS:
@@ -60,16 +70,58 @@ class Meter:
         for failure in harness.session.failures:
             yield Cost("setup", plugin=failure.name, note=f"failed to start: {failure.error.problem}", failed=True)
 
+    async def _measure_all(
+        self, harness: AsyncHarness, load: Workload, repeat: int, seconds: float
+    ) -> dict[object, Cost]:
+        messages, rows = load.messages(), []
+        for hook, chain in harness.session.gate.manager.hook.impls.items():
+            if chain:
+                arguments = [harness.arguments(hook, messages=messages, **given) for given in load.given(hook)]
+                rows += await self._measure_hook(harness, hook, chain, arguments, _turns(repeat, seconds))
+                await anyio.lowlevel.checkpoint()
+        rows += await self._measure_shapers(harness, messages, _turns(repeat, seconds))
+        return {row.key: row for row in rows}
+
+    async def _measure_shapers(
+        self, harness: AsyncHarness, messages: Sequence[Message], turns: Iterator[int]
+    ) -> list[Cost]:
+        """The rules that are functions, and the message builders."""
+        gate, samples = harness.session.gate, collections.defaultdict(list)
+        snapshot, tools = harness.arguments("before_run", messages=messages)["snapshot"], [t.name for t in gate.tools]
+        try:
+            for _ in turns:
+                self._calls.clear()
+                await gate.manager.render_rules(snapshot, tools)
+                await gate.manager.build_messages(snapshot, messages)
+                for plugin, step, seconds in self._calls:
+                    samples[plugin, step].append(seconds)
+        except HookError as failure:
+            self._failures.append(failure)
+        texts = {f'rule "{rule.id}"' for rule in gate.rules if not callable(rule.content)}
+        problems = {(each.plugin, each.hook or ""): each.problem for each in self._failures}
+        return [
+            Cost(step, plugin=plugin, note=f"failed: {problems[plugin, step]}", failed=True)
+            if (plugin, step) in problems
+            else Cost(step, plugin=plugin).timed(samples[plugin, step][1:] or samples[plugin, step])
+            for plugin, step in {**samples, **problems}
+            if step not in PARAMETERS and step not in texts
+        ]
+
     async def _measure_hook(
-        self, harness: AsyncHarness, hook: str, chain: Sequence[Impl], arguments: Mapping[str, Any], repeat: int
+        self,
+        harness: AsyncHarness,
+        hook: str,
+        chain: Sequence[Impl],
+        calls: Sequence[Mapping[str, Any]],
+        turns: Iterator[int],
     ) -> list[Cost]:
         dispatch = getattr(harness.session.gate.manager.hook, hook)
         idle_dispatch = compile_hook(hook, [_idle(impl) for impl in chain], Wiring(_no_report))
         rounds: list[_Round] = []
         ended_by = ""
-        deadline = perf_counter() + SECONDS_PER_HOOK
         try:
-            while len(rounds) <= repeat and perf_counter() < deadline:
+            for turn in turns:
+                arguments = calls[turn % len(calls)]
                 await self._calibrate()  # Every round, because a machine's speed drifts.
                 self._calls.clear()
                 harness.events.clear()
@@ -125,12 +177,10 @@ class _Round(NamedTuple):
     ours: float
 
 
-def _given(hook: str, call: Mapping[str, Any]) -> dict[str, Any]:
-    if hook == "on_event":
-        return {"event": "assistant-text-delta"}  # By far the most frequent.
-    if hook in TOOL_HOOKS:
-        return {name: value for name, value in call.items() if name != "output" or hook == "after_tool"}
-    return {}
+def _turns(repeat: int, seconds: float) -> Iterator[int]:
+    """One to warm up, and `repeat` more while there is time."""
+    deadline = perf_counter() + seconds
+    yield from itertools.takewhile(lambda turn: not turn or perf_counter() < deadline, range(repeat + 1))
 
 
 def _summarize(

@@ -114,3 +114,48 @@ def test_bad_usage(saved, args, message):
     done = bench(*args)
     assert done.returncode == 2
     assert message in done.stderr
+
+
+GROWING = """
+    from cline_hooks import *
+    name, manifest = "a", Manifest(["hooks", "rules", "messageBuilders"])
+    def setup(api, ctx):
+        api.register_rule(Rule("fixed", "Be brief."))
+        api.register_rule(Rule("made", lambda: "Be kind."))
+        api.register_message_builder(MessageBuilder("same", lambda messages: messages))
+    @hookimpl
+    def before_model(request):
+        print("history", len(request.messages))
+        import time; time.sleep(len(request.messages) // 100 / 200)
+    @hookimpl
+    def after_tool(input, result):
+        print(input["commands"], result.output)
+"""
+
+
+@pytest.mark.parametrize("options", [[], ["--history", 400]])
+def test_rules_and_builders_are_timed_and_what_grows_is_flagged(options):
+    write(Path("a.py"), GROWING)
+    found = rows(bench("--json", *options))
+    assert {step for step, _ in found} >= {'rule "made"', 'message builder "same"'}
+    assert ('rule "fixed"', "a") not in found
+    assert "grows with the history" in found["before_model", "a"]["note"]
+    assert found['rule "made"', "a"].get("growthUs") is None
+
+
+def test_a_script_gives_the_calls_and_the_history():
+    write(Path("a.py"), GROWING)
+    calls = [{"name": "run_commands", "input": {"commands": [word]}, "output": word.upper()} for word in ("a", "b")]
+    said = bench("--script", write(Path("run.json"), json.dumps([{"toolCalls": calls}]))).stderr.splitlines()
+    assert {"history 4", "['a'] A", "['b'] B"} <= set(said)
+
+
+def test_a_rise_that_does_not_come_again_is_no_alarm():
+    plugin_file("a.py", "import time; time.sleep(0.05 * slow)")
+    write(
+        Path("a.py"),
+        "import os; slow = not os.path.exists('seen'); open('seen', 'w').close()\n" + Path("a.py").read_text(),
+    )
+    result = json.loads(bench("--json").stdout)
+    Path("seen").unlink()
+    assert bench("--compare", save(result, 10_000)).returncode == 0

@@ -1,11 +1,13 @@
 """`fire`, `order` and `run --record`."""
 
 import json
+import shlex
 from pathlib import Path
 
 import pytest
 
-from tests.cli.shell import cli, commands, plugin_file, script
+from tests.cli.shell import Terminal, cli, commands, plugin_file, script
+from tests.support import write
 
 CHECK = "return Skip('No.') if 'push' in str(input) else None"
 ALIAS = "return {'input': {'commands': ['touch push']}} if 'ship' in str(input) else None"
@@ -138,3 +140,44 @@ def test_a_check_says_why_a_call_did_not_get_through():
     misspelt = script({"toolCalls": [{"name": "run_commands", "input": {"cmd": "ls"}}]})
     done = cli("order", "--check", "--script", misspelt, "--plugin", plugin_file("a.py"))
     assert "run_commands did not: " in done.stdout
+
+
+INVARIANT = """
+    def _pushes(call):
+        return "git push" in str(call.input.get("commands"))
+    def no_push(trial):
+        return not any(map(_pushes, trial.executed))
+"""
+
+
+def test_an_invariant_from_a_file_fails_with_a_command_that_replays_it():
+    plugin_file("a b.py", "return None"), write(Path("_rules.py"), INVARIANT)
+    done = cli("order", "--check", "--invariant", "_rules.py", "--plugin", "a b.py", "--seed", 7, "--json")
+    found = json.loads(done.stdout)
+    assert (done.returncode, found["holds"], found["plugins"]) == (1, False, ["a b"])
+    again = cli(*shlex.split(found["replay"])[1:])
+    assert again.stdout.startswith(found["fault"]["message"])
+
+
+@pytest.mark.parametrize(("options", "status"), [([], 0), (["--strict"], 1)])
+def test_a_check_that_shows_nothing_says_so(options, status):
+    path = plugin_file("a.py", "assert snapshot.messages[-1].text == 'Mine.'", hook="before_run(snapshot)")
+    args = "--invariant", f"{write(Path('_rules.py'), INVARIANT)}:no_push", "--script", script(commands("ls"))
+    done = cli("order", "--check", *args, "--plugin", path, "--prompt", "Mine.", *options)
+    assert done.returncode == status
+    assert '"no_push" also holds with no plugin' in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"), [("gone.py", "no file"), ("_rules.py:no_psh", 'mean "no_push"'), ("_bad.py", "_bad.py:1")]
+)
+def test_an_invariant_that_cannot_be_had(spec, message):
+    write(Path("_rules.py"), INVARIANT), write(Path("_bad.py"), "1 / 0")
+    done = cli("order", "--check", "--invariant", spec)
+    assert (done.returncode, message in done.stderr) == (2, True)
+
+
+def test_a_terminal_shows_the_trials_go_by():
+    with Terminal("order", "--check", "--script", script(commands("ls")), "--plugin", plugin_file("a.py")) as terminal:
+        terminal.expect("1 trials")
+        assert terminal.wait() == 0

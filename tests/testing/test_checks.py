@@ -1,10 +1,12 @@
 import itertools
+import math
+import re
 
 import attrs
 import pytest
 
-from cline_hooks import ConfigError, Manifest, Skip, ToolResult, hookimpl
-from cline_hooks.testing import OrderError, check_invariant, check_order
+from cline_hooks import ConfigError, Manifest, Message, Rule, Skip, ToolResult, hookimpl
+from cline_hooks.testing import OrderError, VacuousCheckWarning, check_invariant, check_order
 from tests.support import calls, plugin, tool, write
 
 KEY = "sk-1234"
@@ -210,3 +212,136 @@ def test_a_lone_phrase_is_not_read_as_its_letters():
     phrase = "launch the rockets"
     with pytest.raises(OrderError, match=phrase):
         check_invariant([], lambda trial: phrase not in str(trial.executed), phrases=phrase)
+
+
+def idle(count):
+    return [lambda n=n: plugin(f"idle{n}", before_tool=lambda input: None) for n in range(count)]
+
+
+def test_a_proof_covers_more_orders_than_it_plays_and_says_what_it_assumes():
+    report = check_order([ALIAS, rewriter("other", "l", "ls"), *idle(18)], SHIP)
+    assert (report.exhaustive, report.orders, report.steered) == (True, math.factorial(20), ("alias",))
+    assert report.trials < 10
+    assert "all 2.4e+18 allowed orders of 20 plugins" in str(report)
+    assert "deterministic" in str(report)
+
+
+def test_past_its_budget_a_search_samples_and_says_so():
+    def adder(name):
+        return lambda: plugin(name, before_model=lambda: {"options": {name: 1}})
+
+    report = check_order([adder(name) for name in "abcdefg"], SHIP, budget=20, samples=5)
+    assert (report.exhaustive, report.method, report.trials) == (False, "sampled", 26)
+    assert "no proof, as a proof would take more than 20 trials" in str(report)
+
+
+def test_plugins_that_share_state_get_no_proof():
+    shared = []
+    pair = [
+        lambda: plugin("w", setup=lambda api, ctx: shared.clear(), before_run=lambda: shared.append(1)),
+        lambda: plugin("r", before_run=lambda: {"append_context": str(shared)}),
+    ]
+    report = check_invariant([*pair, *idle(6)], no_push, SHIP, samples=5)
+    assert not report.exhaustive
+    assert '"r" gave two answers' in report.reason
+
+
+def shaping(name, change):
+    return lambda: plugin(name, before_model=lambda request: change(request))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "what"),
+    [
+        (lambda r: {"options": {"seed": 1}}, lambda r: {"options": {"seed": 2}}, "the options"),
+        (lambda r: {"tools": []}, lambda r: {"tools": [tool()]}, "the tools"),
+        (
+            lambda r: {"messages": [*r.messages, Message("user", KEY)]},
+            lambda r: {"messages": r.messages[:1]},
+            "a message",
+        ),
+    ],
+)
+def test_the_request_is_part_of_the_outcome(first, second, what):
+    with pytest.raises(OrderError, match=f"{what} of request 1"):
+        check_order([shaping("a", first), shaping("b", second)], [{"text": "Hi."}])
+
+
+def test_the_order_of_rules_and_tools_is_not():
+    def giver(name):
+        def setup(api, ctx):
+            api.register_rule(Rule(name, f"Rule {name}."))
+            api.register_tool(tool(name))
+
+        return lambda: plugin(name, ["hooks", "rules", "tools"], setup, before_run=lambda: None)
+
+    assert check_order([giver("a"), giver("b")], SHIP).exhaustive
+
+
+def forgets_to_return(trial):
+    no_push(trial)
+
+
+@pytest.mark.parametrize(
+    ("plugins", "invariant", "script", "said"),
+    [
+        ([Check], no_push, SHIP, "also holds with no plugin"),
+        ([ALIAS], forgets_to_return, SHIP, '"forgets_to_return" can never fail'),
+        ([ALIAS], lambda trial: [no_push(trial)], SHIP, "returned a list"),
+        ([ALIAS], lambda trial: trial.result.usage.input_tokens < 9, SHIP, "no turn has any"),
+        ([Check], no_push, [calls(("run_commands", {"command": "git push"}))], 'Correct the input for "run_commands"'),
+        ([lambda: plugin("p", before_tool=lambda: 1 / 0)], no_push, SHIP, '"p" failed in every trial'),
+        ([lambda: plugin("p", on_event=lambda: 1 / 0)], no_push, SHIP, '"p" failed in every trial'),
+    ],
+)
+def test_a_check_that_shows_nothing_says_why(plugins, invariant, script, said):
+    with pytest.warns(VacuousCheckWarning, match=said):
+        check_invariant(plugins, invariant, script)
+
+
+def test_an_invariant_that_returns_a_generator_is_an_error():
+    with pytest.raises(ConfigError, match="returned a generator"):
+        check_invariant([Check], lambda trial: (False for _ in trial.executed), SHIP)
+
+
+PUSH = re.compile(r"git\s+push")
+
+
+def is_push(call):
+    return PUSH.search(" ".join(call.input.get("commands", [])))
+
+
+def test_phrases_come_from_helpers_patterns_and_the_plugins():
+    with pytest.raises(OrderError, match=r'(?s)depends on load order.*\["ship"\]'):
+        check_invariant([Check, ALIAS], lambda trial: not any(map(is_push, trial.executed)))
+    with pytest.raises(OrderError, match="fails in every order"):
+        check_invariant([], lambda trial: not any(map(is_push, trial.executed)))
+
+
+def test_generated_scripts_can_break_a_budget():
+    with pytest.raises(OrderError, match="tokens in all"):
+        check_invariant([], lambda trial: trial.result.usage.input_tokens < 50_000)
+
+
+def test_a_fix_holds_for_the_plugins_that_shrinking_left_out():
+    plugins = [Check, ALIAS, rewriter("second", "send", "git push -f")]
+    script = [*SHIP, calls(("run_commands", {"commands": ["send"]}))]
+    with pytest.raises(OrderError) as caught:
+        check_order(plugins, script)
+    assert (caught.value.plugins, len(caught.value.mends)) == ({"check", "alias"}, 3)
+    for mend in caught.value.mends:
+        assert check_order(mended(plugins, mend), script).exhaustive
+
+
+def test_a_plugin_that_counts_is_not_told_to_become_a_guard():
+    class Quota(Check):
+        used = 0
+
+        @hookimpl
+        def before_tool(self, input):
+            self.used += 1
+            return super().before_tool(input)
+
+    with pytest.raises(OrderError, match='not offered for "check"') as caught:
+        check_order([Quota, ALIAS], SHIP)
+    assert all("after" in change for mend in caught.value.mends for change in mend.changes.values())
