@@ -31,6 +31,7 @@ from .hooks.answers import AfterToolResult as AfterToolResult
 from .hooks.answers import BeforeModelResult as BeforeModelResult
 from .hooks.answers import BeforeRunResult as BeforeRunResult
 from .hooks.answers import BeforeToolResult as BeforeToolResult
+from .hooks.answers import Continue as Continue
 from .hooks.answers import Skip as Skip
 from .hooks.answers import Stop as Stop
 from .hooks.contexts import render_contexts as render_contexts

@@ -19,7 +19,7 @@ SURFACE = {
     "cline_hooks": """
         AfterModelResult AfterToolResult AnthropicModel ApprovalRequest Asset Automation AutomationEvent
         AutomationEventType BeforeModelResult BeforeRunResult BeforeToolResult CapabilityError ClientInfo ClineCore
-        ClineHooksError Command CommandResult ConfigError Contributions Decision
+        ClineHooksError Command CommandResult ConfigError Continue Contributions Decision
         Effects Event Finish Gate GateRun HookError
         ImagePart Manifest ManifestError McpServer Message MessageBuilder Model ModelError ModelRequest OpenAIModel
         OpenTelemetryService PluginApi PluginContext PluginError PluginFailure PluginInfo PluginManager

@@ -12,7 +12,8 @@ import attrs
 
 from .._util.spelling import suggest
 from ..data.errors import PluginError
-from ..data.runs import RunResult
+from ..data.events import Event
+from ..data.runs import Decision, RunResult
 from ..gate.commands import CommandResult
 from ..host.automation import Automation
 from ..host.config import SessionConfig
@@ -21,7 +22,7 @@ from ..host.session import Session
 from ..registry.contributions import Command, command_name
 from .options import CLIENT
 from .terminal import Exit, discard_output, one_line, say, show_error
-from .views import View
+from .views import View, sum_up_observed
 
 T = TypeVar("T")
 
@@ -45,6 +46,7 @@ class Conversation:
         """Whether the user has asked to leave, or our output can no longer be written."""
         self._view = view
         self._is_running = False
+        self._unenforced: list[Decision] = []
         self._command_scope = anyio.CancelScope()
         self._built_in = {
             "help": Command("help", "List the commands", lambda text: self._help()),
@@ -57,7 +59,7 @@ class Conversation:
     async def open(cls, config: SessionConfig, view: View) -> AsyncIterator[Self]:
         """Start the session, with its events and its plugins' automation events going to `view`."""
         self = cls(view)
-        config = attrs.evolve(config, on_event=lambda event: self._show(view.show_event, event))
+        config = attrs.evolve(config, on_event=self._hear)
         (automation := Automation()).subscribe(lambda event: self._show(view.show_automation, event))
         async with ClineCore(client=CLIENT, automation=automation) as host:
             self._session = await host.start(config)
@@ -94,6 +96,15 @@ class Conversation:
             return _report(await self._session.run(prompt))
         finally:
             self._is_running = False
+            observed = [plugin.name for plugin in self._session.plugins if plugin.observed]
+            for line in sum_up_observed(self._unenforced, observed):
+                say(line, "magenta", err=True)
+            self._unenforced.clear()
+
+    def _hear(self, event: Event) -> None:
+        if event.decision is not None and not event.decision.enforced:
+            self._unenforced.append(event.decision)
+        self._show(self._view.show_event, event)
 
     async def _call(self, name: str, text: str) -> Exit:
         if name not in self.commands:

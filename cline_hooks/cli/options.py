@@ -45,6 +45,7 @@ class Shared:
     strict: bool = False
     sandbox: bool = False
     grants: tuple[str, ...] = ()
+    observe: tuple[str, ...] = ()
     relax_file_hooks: bool = False
     workspace_tools: bool = True
     loop: str = "trio"
@@ -89,6 +90,7 @@ class Shared:
             "sandbox": self.sandbox,
             "sandbox_grants": grants,
             "plugin_config": self.plugin_config,
+            "observe": self.observe,
         }
 
     def run(self, main: Callable[..., Awaitable[T]], *args: object) -> T:
@@ -121,6 +123,7 @@ _OPTIONS = [
         metavar="[PLUGIN:]VARIABLE",
         help="Let a sandboxed plugin, or all of them, read an environment variable. Repeats.",
     ),
+    click.option("--observe", multiple=True, metavar="NAME", help="Try a plugin without obeying it. Repeats."),
     click.option("--relax-file-hooks", is_flag=True, help="Go on when a file hook fails, as Cline does."),
     click.option("--workspace-tools/--no-workspace-tools", default=True, help="Offer the file and shell tools."),
     loop_option,

@@ -17,7 +17,7 @@ from typing import Any
 import attrs
 
 from .._util.spelling import camel
-from ..data.errors import HookError
+from ..data.errors import ClineHooksError, ConfigError, HookError, describe, locate
 from ..data.messages import ToolResultPart
 from ..providers.scripted import read_script
 from ..registry.source import Source
@@ -49,6 +49,12 @@ def run_check(
             fault = None
         except OrderError as error:
             report, fault = error.report, error
+        except Exception as error:
+            if invariant is None or isinstance(error, ClineHooksError):
+                raise
+            raise ConfigError(
+                f"The invariant raised {describe(error)}, at {locate(error, None)}. Correct that."
+            ) from None
     doubts = [
         str(each.message).rpartition(" If you meant")[0] for each in caught if each.category is VacuousCheckWarning
     ]

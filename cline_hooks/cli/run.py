@@ -14,6 +14,7 @@ import click
 from .._util.log import log
 from ..data.messages import ToolCall
 from ..host.config import SessionConfig
+from ..host.trace import Trace
 from ..providers.scripted import ScriptedModel
 from ..testing.recorder import Recorder
 from ..tools.tool import ApprovalRequest
@@ -39,9 +40,10 @@ _GIVE_A_MODEL = "Give either --model PROVIDER:ID or --script FILE."
 @click.option("--script", type=click.Path(path_type=Path), metavar="FILE", help="Play a script instead of a model.")
 @click.option("--system", default=SYSTEM_PROMPT, metavar="TEXT", help="The system prompt.")
 @click.option("--max-iterations", type=click.IntRange(1), help=f"Most model requests; {_MAX_ITERATIONS} for a model.")
+@click.option("--max-continues", type=click.IntRange(0), default=3, help="Most extra turns that plugins may ask for.")
 @click.option("--yes", "-y", is_flag=True, help="Approve every call that needs approval. Guards still apply.")
 @click.option("--json", "as_json", is_flag=True, help="Print one wire event a line.")
-@click.option("--trace", is_flag=True, help="Show every decision of every hook, and the plugins' debug logs.")
+@click.option("--trace", is_flag=True, help="Show every call of a hook with its time, and the plugins' debug logs.")
 @click.option("--record", type=click.Path(path_type=Path), metavar="FILE", help="Save the run as a script.")
 @shared_options
 def run(
@@ -53,6 +55,7 @@ def run(
     script: Path | None,
     system: str,
     max_iterations: int | None,
+    max_continues: int,
     yes: bool,
     as_json: bool,
     trace: bool,
@@ -69,6 +72,7 @@ def run(
         raise click.UsageError("--base-url goes with --model.")
     scripted = ScriptedModel(script) if script else None
     recorders = [Recorder(record)] if record else []
+    view = JsonLines(sys.stdout) if as_json else Transcript(trace=trace)
     config = shared.config(
         *recorders,
         model=scripted or model or ScriptedModel([{"error": f"The command needs a model. {_GIVE_A_MODEL}"}]),
@@ -76,12 +80,13 @@ def run(
         system_prompt=system,
         max_iterations=max_iterations or (None if script else _MAX_ITERATIONS),
         request_tool_approval=(lambda request: True) if yes else functools.partial(_ask_for_approval, scripted),
+        max_continues=max_continues,
+        monitor=Trace(view.show_step) if trace and isinstance(view, Transcript) else None,
         # Cached, so that one warning covers every tool, a sub-agent's too.
         mcp_needs_approval=functools.cache(lambda: yes or _can_ask_about_mcp()),
     )
     if trace:
         _show_debug_logs()
-    view = JsonLines(sys.stdout) if as_json else Transcript(trace=trace)
     if not interactive:
         prompt = prompt or ("Follow the script." if script else _piped_prompt())
     # A plugin's `print` must not land between the JSON lines.
@@ -133,4 +138,6 @@ async def _ask_for_approval(script: ScriptedModel | None, request: ApprovalReque
         return False
     # In full: what is approved must be what runs.
     say(f"{request.tool_name} {json.dumps(request.input, indent=2, ensure_ascii=False)}", err=True)
+    if request.reason:
+        say(request.reason, "yellow", err=True)
     return await confirm("Allow this call?")

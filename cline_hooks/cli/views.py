@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import collections
 import json
+from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
 import attrs
@@ -14,27 +16,55 @@ from ..data.messages import Message, ToolCall, ToolResultPart
 from ..data.runs import Decision, Snapshot
 from ..data.wire import to_wire
 from ..gate.commands import CommandResult
+from ..hooks.specs import PARAMETERS
+from ..host.trace import Step
 from ..registry.automation import AutomationEvent
+from ..testing.costs import duration
 from .terminal import one_line, paint, plain
 
 _RESULT_LINES = 6
+_NOTABLE = {"prompt", "message", "feedback"}
 _VERDICTS = {
     "skip": ("blocked by", "red"),
     "stop": ("stopped by", "red"),
     "error": ("failure in", "red"),
     "error-ignored": ("ignored failure in", "yellow"),
 }
-_CHANGES = {"append_context": "context added", "policy": "policy set"}
+_WOULD_HAVE = {
+    "skip": "blocked a call",
+    "stop": "stopped the run",
+    "error": "failed the run",
+    "append_context": "added context",
+    "feedback": "asked for another turn",
+    "policy": "set a policy",
+}
+_CHANGES = {"append_context": "context added", "policy": "policy set", "feedback": "another turn asked for"}
 
 
 def describe_decision(decision: Decision) -> tuple[str, str]:
     """A decision in words, and its color."""
     changes = ", ".join(_CHANGES.get(name, f"{name} changed") for name in decision.changed)
-    if decision.verdict == "continue":
-        return (f"{changes} by {decision.plugin}", "yellow") if changes else (f"passed by {decision.plugin}", "dim")
-    verb, color = _VERDICTS[decision.verdict]
+    if decision.hook == "before_tool":
+        changes = changes.replace("result changed", "result given")
     reason = f": {one_line(decision.reason, 400)}" if decision.reason else ""
-    return f"{verb} {decision.plugin}{f' ({changes})' if changes else ''}{reason}", color
+    if decision.verdict == "continue":
+        text, color = f"{changes or 'passed'} by {decision.plugin}{reason}", "yellow" if changes else "dim"
+    else:
+        verb, color = _VERDICTS[decision.verdict]
+        text = f"{verb} {decision.plugin}{f' ({changes})' if changes else ''}{reason}"
+    return (text, color) if decision.enforced else (f"observed, not enforced: {text}", "magenta")
+
+
+def sum_up_observed(decisions: Iterable[Decision], observed: Iterable[str]) -> Iterator[str]:
+    """What each of the `observed` plugins would have done."""
+    deeds = {plugin: collections.Counter[str]() for plugin in observed}
+    for each in (each for each in decisions if not each.enforced):
+        verdict = [_WOULD_HAVE[each.verdict]] if each.verdict in _WOULD_HAVE else []
+        changes = (_WOULD_HAVE.get(name, f"changed the {name.replace('_', ' ')}") for name in each.changed)
+        deeds.setdefault(each.plugin, collections.Counter()).update([*verdict, *changes])
+    for plugin, counts in deeds.items():
+        said = ", ".join(f"{deed} {'once' if n == 1 else f'{n} times'}" for deed, n in counts.items())
+        yield f"Observed: {plugin} would have {said or 'done nothing'}."
 
 
 class Transcript:
@@ -46,9 +76,21 @@ class Transcript:
         self._calls: dict[str, ToolCall] = {}
         self._current: str | None = None
         self._blocked: set[str | None] = set()
+        self._step: Step | None = None
+        self._observers: dict[str, list[float]] = {}
+
+    def show_step(self, step: Step) -> None:
+        """Show a call of a plugin's code, on one line with its decision if one follows. Events are only added up."""
+        if step.hook == "on_event":
+            self._observers.setdefault(step.plugin, []).append(step.seconds)
+            return
+        self._flush_step()
+        self._step = step
 
     def show_event(self, event: Event) -> None:
         """Show one event."""
+        if self._step and (event.decision is None or event.decision.plugin != self._step.plugin):
+            self._flush_step()
         match event:
             case Event(snapshot=Snapshot(parent_agent_id=str())):
                 self._show_sub_agent(event)
@@ -69,6 +111,9 @@ class Transcript:
                 self._line(text, "yellow")
             case Event(type="run-finished" | "run-failed"):
                 self._end_line()
+                for plugin, times in self._observers.items():
+                    self._line(f"[on_event] {plugin} heard {len(times)} events ({duration(sum(times) * 1e6)})", "dim")
+                self._observers.clear()
 
     def show_automation(self, event: AutomationEvent) -> None:
         """Show an automation event on one line."""
@@ -93,15 +138,32 @@ class Transcript:
 
     def _show_decision(self, decision: Decision) -> None:
         on_call = decision.tool_call_id in self._calls
-        if decision.verdict == "skip":
+        if decision.verdict == "skip" and decision.enforced:
             self._blocked.add(decision.tool_call_id)
-        if not self._trace and decision.verdict == "continue" and not (on_call and decision.changed):
+        if (
+            not self._trace
+            and decision.verdict == "continue"
+            and not ((on_call or _NOTABLE & {*decision.changed}) and decision.changed)
+        ):
             return
         if on_call:
             self._show_heading(self._calls[decision.tool_call_id or ""])
         text, color = describe_decision(decision)
-        hook = f"[{decision.hook}] " if self._trace or not on_call else ""
-        self._line(f"{'  ' if on_call else ''}{hook}{text}", color)
+        self._show_hook(decision.hook, text, color, on_call)
+
+    def _flush_step(self) -> None:
+        if (step := self._step) is not None:
+            if call := self._calls.get(step.tool_call.tool_call_id) if step.tool_call else None:
+                self._show_heading(call)
+            said = "no answer from" if step.hook in PARAMETERS else "run by"
+            self._show_hook(step.hook, f"{said} {step.plugin}", "dim", call is not None)
+
+    def _show_hook(self, hook: str, text: str, color: str, on_call: bool) -> None:
+        step, self._step = self._step, None
+        label = f"[{hook}] " if self._trace or not on_call else ""
+        self._line(f"{'  ' * on_call}{label}{text}{f' ({duration(step.seconds * 1e6)})' if step else ''}", color)
+        if step and step.spoils:
+            self._line(f"{label}{step.plugin} altered {step.spoils}, which costs the prompt cache", "yellow")
 
     def _show_start(self, call: ToolCall) -> None:
         asked, self._calls[call.tool_call_id] = self._calls.get(call.tool_call_id, call), call

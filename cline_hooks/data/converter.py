@@ -15,7 +15,7 @@ from cattrs.v import format_exception
 from .._util.spelling import camel, suggest
 from .errors import ClineHooksError, WireError
 from .frozen import FrozenDict, FrozenList, thaw
-from .messages import Message, Part
+from .messages import Message, Messages, Part
 from .runs import Snapshot
 
 T = TypeVar("T")
@@ -130,7 +130,7 @@ def _unstructure_class(cls: Any) -> Callable[[Any], Any]:
     stubs = _stubs(cls)
     for field in attrs.fields(attrs.resolve_types(cls)):
         # A definition, such as a tool's, has only what differs from the defaults.
-        optional = bool(stubs) or (field.default is None and cls is not Snapshot)
+        optional = bool(stubs) or (field.name == "session_usage" if cls is Snapshot else field.default is None)
         overrides[field.name] = override(rename=camel(field.name), omit_if_default=optional, omit=field.name in stubs)
     flatten = make_dict_unstructure_fn(cls, converter, **overrides)
     return (lambda part: {"type": cls.type, **flatten(part)}) if cls in _PARTS.values() else flatten
@@ -159,6 +159,7 @@ for _scalar in _NOUNS:
     converter.register_structure_hook(_scalar, _structure_scalar)
 
 converter.register_unstructure_hook_factory(attrs.has, _unstructure_class)
+converter.register_unstructure_hook(Messages, lambda messages: list(map(converter.unstructure, messages)))
 converter.register_unstructure_hook(FrozenDict, thaw)
 converter.register_unstructure_hook(FrozenList, thaw)
 converter.register_unstructure_hook(BaseException, _unstructure_error)

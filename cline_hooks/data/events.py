@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 import attrs
 
@@ -27,6 +27,7 @@ EventType: TypeAlias = Literal[
     "run-failed",
     "hook-decision",
 ]
+EVENT_TYPES: tuple[EventType, ...] = get_args(EventType)
 
 
 # Without slots, a frozen class is quicker to build, and there is one of these for every streamed token.

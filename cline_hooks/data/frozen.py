@@ -131,7 +131,7 @@ def thaw(value: Json) -> Any:
 
 def as_tuple(items: Iterable[Any]) -> tuple[Any, ...]:
     """`tuple`, as an attrs converter that type checkers can read."""
-    return tuple(items)
+    return items if isinstance(items, tuple) else tuple(items)
 
 
 def same_json(a: Json, b: Json) -> bool:

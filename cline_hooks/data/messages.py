@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import operator
 from collections.abc import Iterable
-from typing import ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 import attrs
 
@@ -105,6 +105,30 @@ class Message:
     def tool_calls(self) -> tuple[ToolCall, ...]:
         """The tool calls, in order."""
         return tuple([part for part in self.content if isinstance(part, ToolCall)])
+
+
+class Messages(tuple[Message, ...]):
+    """A tuple that can also be joined to a list, as in `messages[:1] + [summary]`."""
+
+    __slots__ = ()
+
+    def __add__(self, other: Iterable[Any]) -> Messages:
+        return Messages((*self, *other))
+
+    def __radd__(self, other: Iterable[Any]) -> Messages:
+        return Messages((*other, *self))
+
+    def __getitem__(self, place: Any) -> Any:
+        found = tuple.__getitem__(self, place)
+        return Messages(found) if isinstance(place, slice) else found
+
+
+def with_text(message: Message, text: str) -> Message:
+    """`message` with `text` in place of its text parts. Its other parts stay."""
+    thoughts = list(itertools.takewhile(lambda part: isinstance(part, ReasoningPart), message.content))
+    rest = [part for part in message.content[len(thoughts) :] if not isinstance(part, TextPart)]
+    parts = [*thoughts, *([TextPart(text)] if text else []), *rest]
+    return attrs.evolve(message, content=parts)
 
 
 def shared_prefix(old: tuple[Message, ...], new: tuple[Message, ...]) -> int:

@@ -40,7 +40,9 @@ class Usage:
 # Without slots, a frozen class is quicker to build, and a run builds several of these in each iteration.
 @attrs.frozen(slots=False)
 class Snapshot:
-    """A run at one moment. `messages` is the whole conversation; `usage` counts this run alone."""
+    """A run at one moment. `messages` is the whole conversation; `usage` counts this run alone, and
+    `session_usage` all the runs of the session and of its sub-agents.
+    """
 
     session_id: str = ""
     agent_id: str = ""
@@ -51,11 +53,15 @@ class Snapshot:
     messages: tuple[Message, ...] = attrs.field(default=(), converter=as_tuple, repr=lambda all: f"<{len(all)}>")
     pending_tool_calls: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
     usage: Usage = Usage()
+    session_usage: Usage = Usage()
 
 
 @attrs.frozen(slots=False)
 class Decision:
-    """One answer or failure of one plugin. `changed` names the fields that it changed, never their values."""
+    """One answer or failure of one plugin. `changed` names the fields that it changed, never their values.
+
+    One that is not `enforced` came from a plugin in observe mode, and says only what that would have done.
+    """
 
     plugin: str
     hook: str
@@ -64,6 +70,7 @@ class Decision:
     tool_name: str | None = None
     changed: tuple[str, ...] = ()
     reason: str | None = None
+    enforced: bool = True
 
 
 @attrs.frozen

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from ..data.errors import ClineHooksError, ConfigError
 from ..data.messages import Message
@@ -60,9 +60,12 @@ class Gate:
             raise ConfigError('A prompt must be a string, or a Message with the role "user".')
         return GateRun(self._state, Record(self._state, history), prompt)
 
-    def mirror(self, snapshot: Snapshot) -> GateRun:
-        """A run of an agent that makes its own snapshots and events. Set `run.snapshot` before each step."""
-        return GateRun(self._state, Mirror(self._state, snapshot), None)
+    def mirror(self, snapshot: Snapshot, cannot: Collection[str] = ()) -> GateRun:
+        """A run of an agent that makes its own snapshots and events. Set `run.snapshot` before each step.
+
+        `cannot` names the fields of answers that the agent cannot honour. A plugin that changes one fails the run.
+        """
+        return GateRun(self._state, Mirror(self._state, snapshot), None, cannot)
 
     async def run_command(self, name: str, text: str = "") -> CommandResult:
         """Call a slash command with the `text` after its name. Running a `submit_prompt` is up to you."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime
 
 import anyio.lowlevel
@@ -26,7 +26,8 @@ class Ticket:
     """One call on its way through the gate. Unless it has a `result` already, the tool may run with `call.input`.
 
     `tool` is `None` if the call is unfit for hooks to see: its tool is unknown, or its input fails the schema.
-    `approved` says that the approver said yes, and `waived` that a plugin spared it the question.
+    `approved` says that the approver said yes, and `waived` that a plugin spared it the question. If it is
+    `answered`, its `result` is a plugin's, such as a cache's.
     """
 
     tool: Tool | None
@@ -34,14 +35,15 @@ class Ticket:
     result: ToolResult | None = None
     approved: bool = False
     waived: bool = False
+    answered: bool = False
     _answer: BeforeToolResult | None = attrs.field(default=None, init=False, repr=False)
     _activity: int = attrs.field(default=0, init=False, repr=False)
     _started: tuple[datetime, float] | None = attrs.field(default=None, init=False, repr=False)
 
     @property
     def refused(self) -> bool:
-        """Whether its `result` is a refusal, rather than a dry run's."""
-        return self.result is not None and self.result.is_error
+        """Whether its `result` is a refusal, rather than a plugin's answer or a dry run's."""
+        return self.result is not None and self.result.is_error and not self.answered
 
 
 def misfit(tool: Tool, call: ToolCall) -> ToolResult | None:
@@ -99,11 +101,17 @@ class Judge:
             self._record.note(answer, ticket.call)
             problem, policy = _apply(ticket, tool, answer), answer.policy or policy
         if problem := problem or self._forbidden(tool, policy):
-            ticket.result = failure(problem)
-        elif policy.auto_approve:
+            ticket.result, ticket.answered = failure(problem), False
+            return
+        if answer is not None and answer.result is not None:
+            # Nothing will run, so only a plugin's own demand needs an approval.
+            ticket.result, ticket.answered, auto_approve = answer.result, True, True
+        if policy.auto_approve:
             ticket.waived = True
         elif not (ticket.approved or (auto_approve and policy.auto_approve is None)):
-            await self._ask(ticket, tool)
+            refusal = await self._ask(ticket, tool, answer.reason if answer else None)
+            if refusal:
+                ticket.result, ticket.answered = failure(refusal), False
 
     def _forbidden(self, tool: Tool, plugins: ToolPolicy) -> str | None:
         if plugins.enabled is False or not self._state.allows(tool, "enabled", True):
@@ -112,19 +120,19 @@ class Judge:
             return f'Tool "{tool.name}" is not available in this turn.'
         return None
 
-    async def _ask(self, ticket: Ticket, tool: Tool) -> None:
+    async def _ask(self, ticket: Ticket, tool: Tool, reason: str | None) -> str | None:
+        """Returns why the call is refused, if it is."""
         state, call = self._state, ticket.call
         if state.approve is None:
-            ticket.result = failure(f'Tool "{tool.name}" needs approval, and there is nobody to ask.')
-            return
+            return f'Tool "{tool.name}" needs approval, and there is nobody to ask. {reason or ""}'.strip()
         # Nobody is asked about a run that has been stopped or aborted meanwhile.
         await anyio.lowlevel.checkpoint_if_cancelled()
         self._latch.check()
-        request = ApprovalRequest(tool.name, call.input, call.tool_call_id, state.session_id)
-        # Not merely truthy: "no" must never count as a yes.
-        ticket.approved = await call_user(state.approve, request) is True
-        if not ticket.approved:
-            ticket.result = failure(f'The call of "{tool.name}" was not approved.')
+        request = ApprovalRequest(tool.name, call.input, call.tool_call_id, state.session_id, reason)
+        reply = await call_user(state.approve, request)
+        verdict, why = (reply.get("approved"), reply.get("reason")) if isinstance(reply, Mapping) else (reply, None)
+        ticket.approved = verdict is True  # Not merely truthy: "no" must never count as a yes.
+        return None if ticket.approved else f'The call of "{tool.name}" was not approved. {why or ""}'.strip()
 
 
 def _apply(ticket: Ticket, tool: Tool, answer: BeforeToolResult) -> str | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import json
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Literal
@@ -11,7 +12,6 @@ import attrs
 
 from ..data.errors import describe
 from ..data.events import Event
-from ..data.frozen import as_text
 from ..data.messages import FinishReason, Message, Part, Role, ToolCall, ToolResultPart
 from ..data.runs import Decision, RunResult, RunStatus, Snapshot, Usage, new_id
 from ..hooks.answers import Answer
@@ -27,6 +27,7 @@ class Record:
         self._state = state
         # With no listener, there is nothing to do but call the hook.
         self.emit: Callable[[Event], Awaitable[None]] = state.emit if state.listener else state.manager.hook.on_event
+        self.heard = state.heard
         self.run_id = new_id("run")
         self.messages = tuple(history)
         self.usage = Usage()
@@ -55,7 +56,8 @@ class Record:
         """Take a new snapshot. That is done when the state changes, never for an event."""
         state = self._state
         ids = state.session_id, state.agent_id, state.parent_agent_id, self.run_id
-        self.snapshot = Snapshot(*ids, self._status, self._iteration, self.messages, tuple(self._calls), self.usage)
+        progress = self._status, self._iteration, self.messages, tuple(self._calls)
+        self.snapshot = Snapshot(*ids, *progress, self.usage, state.spent.usage)
 
     def stamp(self, role: Role, content: str | Sequence[Part]) -> Message:
         """A message of this run that is not yet in the record."""
@@ -82,7 +84,8 @@ class Record:
         self._iteration += 1
         self._untaken, self.completion, self._is_answered = [], None, False
         self.refresh()
-        await self.emit(Event("turn-started", self.snapshot))
+        if "turn-started" in self.heard:
+            await self.emit(Event("turn-started", self.snapshot))
         if self._state.steering:
             await self._add(self._steered())
 
@@ -92,24 +95,31 @@ class Record:
         notes, self._untaken = [*self._untaken, *steered], []
         return notes
 
-    async def add_reply(self, reply: Message, calls: Sequence[ToolCall], reason: FinishReason) -> None:
-        """Add a reply. One with no calls ends the turn."""
+    async def add_reply(
+        self, reply: Message, calls: Sequence[ToolCall], reason: FinishReason, feedback: str | None
+    ) -> None:
+        """Add a reply. One with no calls ends the turn, and the run too unless `feedback` follows it."""
         self._output_text = reply.text
         self._calls = {call.tool_call_id: call for call in calls}
-        self._is_answered = not calls
+        self._is_answered = not (calls or feedback)
         await self._add((reply,))
-        await self.emit(Event("assistant-message", self.snapshot, message=reply, finish_reason=reason))
+        if "assistant-message" in self.heard:
+            await self.emit(Event("assistant-message", self.snapshot, message=reply, finish_reason=reason))
         if reason in ("max-tokens", "content-filter"):
             await self.emit(Event("status-notice", self.snapshot, f"The reply was cut short: {reason}."))
         if not calls:
-            await self.emit(Event("turn-finished", self.snapshot))
+            if feedback:
+                self._untaken.append(self.stamp("user", feedback))
+                await self._add(self._untaken[-1:])
+            await self._end_turn()
 
     async def add_result(self, call: ToolCall, result: ToolResult) -> None:
         """Add a result. Those of one reply enter together and in its order, which ends the turn."""
         message = self._result_message(call, result)
         if is_awaited := call.tool_call_id in self._calls:
             self._results[call.tool_call_id] = message
-        await self.emit(Event("tool-finished", self.snapshot, message=message, tool_call=call))
+        if "tool-finished" in self.heard:
+            await self.emit(Event("tool-finished", self.snapshot, message=message, tool_call=call))
         if not is_awaited:
             await self._add([message] if self._calls else [message, *self._settle()])
         elif self._calls and len(self._results) == len(self._calls):
@@ -122,15 +132,16 @@ class Record:
         self._status = outcome.status
         self.messages += tuple(closing)
         self.refresh()
-        text = (
-            as_text(self.completion.output) if self.completion and outcome.status == "completed" else self._output_text
-        )
+        text = self._output_text
+        if self.completion and outcome.status == "completed":
+            output = self.completion.output
+            text = output if isinstance(output, str) else json.dumps(output, ensure_ascii=False, separators=(",", ":"))
         whole = RunResult(outcome.status, self._iteration, text, self.messages, self.usage, decisions=self.decisions)
         return attrs.evolve(whole, error=outcome.error, reason=outcome.reason, stopped_by=outcome.stopped_by), closing
 
     async def announce(self, messages: Sequence[Message]) -> None:
         """Emit an event for each of these new messages."""
-        for message in messages:
+        for message in messages if "message-added" in self.heard else ():
             await self.emit(Event("message-added", self.snapshot, message=message))
 
     async def _add(self, messages: Sequence[Message]) -> None:
@@ -141,7 +152,8 @@ class Record:
 
     async def _end_turn(self) -> None:
         await self._add(self._settle())
-        await self.emit(Event("turn-finished", self.snapshot))
+        if "turn-finished" in self.heard:
+            await self.emit(Event("turn-finished", self.snapshot))
 
     def _settle(self, why: str = "") -> list[Message]:
         """One result for each call of the last reply, then the context that has waited for them."""
@@ -170,7 +182,7 @@ class Mirror(Record):
 
     def __init__(self, state: GateState, snapshot: Snapshot) -> None:
         super().__init__(state, snapshot.messages)
-        self.snapshot, self.emit = snapshot, _say_nothing
+        self.snapshot, self.emit, self.heard = snapshot, _say_nothing, ()
 
     def refresh(self) -> None:
         """Leave the host's snapshot as it is."""
@@ -179,7 +191,9 @@ class Mirror(Record):
         """Pass each context on at once, as bare text."""
         self._untaken += [Message("user", text) for text in answer.contexts]
 
-    async def add_reply(self, reply: Message, calls: Sequence[ToolCall], reason: FinishReason) -> None:
+    async def add_reply(
+        self, reply: Message, calls: Sequence[ToolCall], reason: FinishReason, feedback: str | None
+    ) -> None:
         """Keep nothing."""
 
     def close(self, outcome: RunResult) -> tuple[RunResult, Sequence[Message]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, Self
@@ -16,9 +16,11 @@ from .._util.tasks import GRACE_SECONDS, Step, see_through
 from ..data.errors import ClineHooksError, ConfigError, HookError, RunStopped
 from ..data.events import Event
 from ..data.frozen import EMPTY, Json, freeze
-from ..data.messages import FinishReason, Message, Part, ToolCall
+from ..data.messages import FinishReason, Message, Messages, Part, ToolCall, with_text
 from ..data.runs import Decision, RunResult, Snapshot, Usage, new_id
-from ..hooks.answers import BeforeModelResult, Printed
+from ..hooks.answers import Answer, BeforeModelResult, Printed
+from ..hooks.contexts import render_contexts
+from ..hooks.kinds import REQUEST_FIELDS, finish_reason_of
 from ..providers.model import ModelRequest
 from ..registry.mailbox import Mailbox
 from ..tools.execution import run_tool
@@ -44,11 +46,15 @@ class GateRun:
     abort_reason: str | None = None
     """Set this when you end the run early, for `after_run` to learn why."""
 
-    def __init__(self, state: GateState, record: Record, prompt: str | Message | None) -> None:
+    def __init__(
+        self, state: GateState, record: Record, prompt: str | Message | None, cannot: Collection[str] = ()
+    ) -> None:
         self._state = state
         self._hooks = state.manager.hook
         self._record = record
-        self.emit = record.emit
+        self._cannot = cannot
+        self._continues = 0
+        self.emit = self._emit_unless_held if state.manager.holds_stream else record.emit
         """`await run.emit(event)` tells the observers of what the gate cannot see, such as a streamed delta."""
         self._prompt = prompt
         self._latch = Latch()
@@ -108,8 +114,10 @@ class GateRun:
                     self._state.runs[record.run_id] = self
                 shown = attrs.evolve(record.snapshot, messages=(*record.snapshot.messages, *opening))
                 if (answer := await self._hooks.before_run(shown)) is not None:
-                    raise_if_stopped(answer)
+                    self._obey(answer)
                     record.note(answer)
+                    if answer.prompt is not None and opening:
+                        opening = [with_text(opening[0], answer.prompt)]
                 await record.begin(opening)
         except BaseException as error:
             await self.finish(error)
@@ -168,37 +176,68 @@ class GateRun:
     async def _shape(self, request: ModelRequest, *, builds: bool) -> ModelRequest:
         """The hooks, then the builders. The guards have the last word in each, and see again what others change."""
         hooks, build, snapshot = self._hooks, self._state.manager.build_messages, self._record.snapshot
-        is_unseen = False
-        if (answer := await hooks.before_model(snapshot, request)) is not None:
-            request, is_unseen = _changed(request, answer), hooks.changed_behind_guards(answer)
-        if builds and (built := await build(snapshot, request.messages, guards=False)) != request.messages:
-            request, is_unseen = attrs.evolve(request, messages=built), True
-        if is_unseen and (answer := await hooks.recheck_request(snapshot, request)) is not None:
-            request = _changed(request, answer)
+        answer, is_unseen = None, False
+        if hooks.impls["before_model"]:
+            request = ModelRequest(request.system_prompt, Messages(request.messages), request.tools, request.options)
+            if (answer := await hooks.before_model(snapshot, request)) is not None:
+                request, is_unseen = self._changed(request, answer), bool(answer.contexts)
+        builds = builds and bool(self._state.manager.contributions.message_builders)
+        if builds and (built := await build(snapshot, request.messages, guards=False)) is not request.messages:
+            request, is_unseen = attrs.evolve(request, messages=Messages(built)), True
+        if is_unseen and (answer := await hooks.recheck_request(snapshot, request, answer)) is not None:
+            request = self._changed(request, answer)
         if builds and (built := await build(snapshot, request.messages, guards=True)) is not request.messages:
             request = attrs.evolve(request, messages=built)
         return request
 
+    def _changed(self, request: ModelRequest, answer: BeforeModelResult) -> ModelRequest:
+        self._obey(answer)
+        changes = {name: new for name in REQUEST_FIELDS if (new := getattr(answer, name)) is not None}
+        if answer.contexts:
+            note = self._record.stamp("user", render_contexts(answer))
+            changes["messages"] = Messages((*changes.get("messages", request.messages), note))
+        return attrs.evolve(request, **changes)
+
     async def reply(self, reply: Message | str | Sequence[Part], finish_reason: FinishReason | None = None) -> Message:
-        """Pass the model's whole reply through `after_model`. Keep, and act on, only the message that comes back."""
+        """Pass the model's whole reply through `after_model`. Keep, and act on, only the message that comes back.
+
+        If a plugin has asked for another turn, `is_done` stays false, and its feedback is among the notes.
+        """
+        record, feedback = self._record, None
         with self._latch:
             if not isinstance(reply, (list, tuple, str, Message)):
                 raise ConfigError(f"A reply is a Message, a list of its parts, or text, not {type(reply).__name__}.")
-            message = reply if isinstance(reply, Message) else self._record.stamp("assistant", reply)
+            message = reply if isinstance(reply, Message) else record.stamp("assistant", reply)
             calls = message.tool_calls
             if len(calls) > 1 or (calls and not calls[0].tool_call_id):
                 calls = (message := _with_unique_ids(message)).tool_calls
             reason = finish_reason or ("tool-calls" if calls else "stop")
-            raise_if_stopped(await self._hooks.after_model(self._record.snapshot, message, reason))
-            await self._record.add_reply(message, calls, reason)
+            if (answer := await self._hooks.after_model(record.snapshot, message, reason)) is not None:
+                self._obey(answer)
+                record.note(answer)
+                if isinstance(answer.message, Message):
+                    calls = (message := _with_unique_ids(answer.message)).tool_calls
+                    reason = finish_reason_of(message, reason)
+                feedback = None if calls else answer.feedback
+                self._continues += bool(feedback)
+            is_over = self._continues > self._state.max_continues
+            if self._state.manager.holds_stream and message.text:
+                await record.emit(Event("assistant-text-delta", record.snapshot, message.text))
+            await record.add_reply(message, calls, reason, None if is_over else feedback)
+            if is_over and answer is not None:
+                plugin = next(each.plugin for each in answer.decisions if each.enforced and "feedback" in each.changed)
+                problem = f"it still wants another turn after max_continues ({self._state.max_continues}) of them."
+                raise HookError(f"{problem} Fix what it reports, or raise that setting.", plugin, hook="after_model")
         return message
 
     async def add_usage(self, usage: Usage) -> None:
         """Count a reply's tokens, before its `reply` step."""
         record = self._record
         record.usage += usage
+        self._state.spent.usage += usage
         record.refresh()
-        await record.emit(Event("usage-updated", record.snapshot, usage=record.usage))
+        if "usage-updated" in record.heard:
+            await record.emit(Event("usage-updated", record.snapshot, usage=record.usage))
 
     async def take_notes(self) -> list[Message]:
         """The context blocks and steering messages that wait. Add them to a history of your own before a request."""
@@ -226,7 +265,10 @@ class GateRun:
                 ticket = await self._judge.judge(tool, tool_call)
             await self._judge.confirm(ticket)
             refused = ticket.result is not None
-            await record.emit(Event("tool-started", record.snapshot, tool_call=ticket.call, refused=refused or None))
+            if "tool-started" in record.heard:
+                await record.emit(
+                    Event("tool-started", record.snapshot, tool_call=ticket.call, refused=refused or None)
+                )
             await anyio.lowlevel.checkpoint_if_cancelled()
         if not refused:
             record.fates[tool_call.tool_call_id] = "The call was interrupted, and may have partly run."
@@ -247,10 +289,10 @@ class GateRun:
         `timing` is `(started_at, ended_at, duration_ms)`, from a host that knows better than the gate's clock.
         """
         record, tool, call = self._record, ticket.tool, ticket.call
-        result = ticket.result if ticket.refused else result or ticket.result
+        result = ticket.result if ticket.refused or ticket.answered else result or ticket.result
         if not isinstance(result, ToolResult):
             raise ConfigError("review needs the tool's result, as ToolResult(output), unless the ticket has one.")
-        self._state.activity += not ticket.refused
+        self._state.activity += not (ticket.refused or ticket.answered)
         if tool is not None:
             record.fates[call.tool_call_id] = "The tool's output was withheld."
         with self._latch:
@@ -297,15 +339,27 @@ class GateRun:
         finally:
             await updates.close()
 
+    def _obey(self, answer: Answer) -> None:
+        """End the run if the answer says so, or if the host cannot do what it says."""
+        raise_if_stopped(answer)
+        for decision in answer.decisions if self._cannot else ():
+            for field in (field for field in decision.changed if field in self._cannot and decision.enforced):
+                problem = f'{decision.hook} answered "{field}", which this host cannot honour. Do without it here.'
+                raise HookError(problem, decision.plugin, hook=decision.hook)
+
+    async def _emit_unless_held(self, event: Event) -> None:
+        if not event.type.endswith("-delta"):
+            await self._record.emit(event)
+
     def _hear(self, decision: Decision) -> None:
         """Latch before the observers are told, since that takes time. Only a wrapper can still overturn a stop."""
         self._record.decisions.append(decision)
+        if not decision.enforced or decision.verdict not in ("error", "stop"):
+            return
         plugin, impls = decision.plugin, self._hooks.impls.get(decision.hook, ())
         if decision.verdict == "error":
             self._latch.foresee(HookError(decision.reason or "", plugin, hook=decision.hook))
-        elif decision.verdict == "stop" and (
-            any(impl.guard and impl.plugin == plugin for impl in impls) or not any(i.shape.is_wrapper for i in impls)
-        ):
+        elif any(impl.guard and impl.plugin == plugin for impl in impls) or not any(i.shape.is_wrapper for i in impls):
             self._latch.foresee(RunStopped(plugin, decision.reason))
 
     def _outcome(self, ending: BaseException | RunResult | None) -> RunResult:
@@ -319,12 +373,6 @@ class GateRun:
             case None if self.abort_reason is None:
                 return RunResult("completed")
         return RunResult("aborted", reason=self.abort_reason or "The run was cancelled.")
-
-
-def _changed(request: ModelRequest, answer: BeforeModelResult) -> ModelRequest:
-    raise_if_stopped(answer)
-    changes: dict[str, Any] = {"messages": answer.messages, "tools": answer.tools, "options": answer.options}
-    return attrs.evolve(request, **{name: new for name, new in changes.items() if new is not None})
 
 
 def _with_unique_ids(reply: Message) -> Message:

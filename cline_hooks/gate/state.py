@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping
+import functools
+from collections.abc import Awaitable, Callable, Container, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import attrs
 from anyio.abc import TaskGroup
 
 from .._util.callables import call
-from ..data.events import Event
-from ..data.runs import Decision, Snapshot, new_id
+from ..data.events import EVENT_TYPES, Event
+from ..data.runs import Decision, Snapshot, Usage, new_id
 from ..hooks.impls import Impl
 from ..registry.mailbox import LoopThread
 from ..registry.manager import PluginManager
@@ -20,7 +21,15 @@ from ..tools.tool import ApprovalRequest, Tool, ToolPolicy
 if TYPE_CHECKING:
     from .run import GateRun
 
-Approver: TypeAlias = Callable[[ApprovalRequest], bool | Awaitable[bool]]
+_Approval: TypeAlias = bool | Mapping[str, Any]
+Approver: TypeAlias = Callable[[ApprovalRequest], _Approval | Awaitable[_Approval]]
+
+
+@attrs.define
+class Spent:
+    """The tokens of a session and of all its sub-agents, which share this."""
+
+    usage: Usage = attrs.Factory(Usage)
 
 
 @attrs.define(kw_only=True, eq=False)
@@ -36,6 +45,8 @@ class GateState:
     approve: Approver | None
     listener: Impl | None
     dry_run: bool
+    max_continues: int
+    spent: Spent
 
     manager: PluginManager = attrs.field(init=False)
     loop: LoopThread = attrs.Factory(LoopThread)
@@ -46,6 +57,11 @@ class GateState:
     """The open runs, by id."""
     activity: int = 0
     """Rises whenever a tool starts or ends. A guard's answer from before that may be out of date."""
+
+    @functools.cached_property
+    def heard(self) -> Container[str]:
+        """The types of event that anybody listens for. The others need not be made."""
+        return frozenset(EVENT_TYPES) if self.listener else self.manager.hook.heard
 
     def allows(self, tool: Tool, field: str, default: bool) -> bool:
         """One field of the host's policy for `tool`: from its own entry, else from `"*"`, else the `default`."""
@@ -63,11 +79,11 @@ class GateState:
                 listener.log(listener.blame(error))
         await self.manager.hook.on_event(event)
 
-    async def report(self, snapshot: Snapshot, decision: Decision) -> None:
+    def report(self, snapshot: Snapshot, decision: Decision) -> Awaitable[None] | None:
         """Tell a decision to its run, and then to the observers."""
         if (run := self.runs.get(snapshot.run_id)) is not None:
             run._hear(decision)
-        await self.emit(Event("hook-decision", snapshot, decision=decision))
+        return self.emit(Event("hook-decision", snapshot, decision=decision)) if "hook-decision" in self.heard else None
 
     async def announce(self, text: str) -> None:
         """Emit a `status-notice` in each open run."""

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import attrs
 
 from .._util.spelling import camel, suggest
 from ..data.errors import WireError
-from ..data.frozen import Json, freeze
-from ..data.messages import Message
-from ..data.runs import Decision
+from ..data.frozen import Json, as_tuple, freeze
+from ..data.messages import Message, ToolCall
+from ..data.runs import Decision, Verdict
 from ..data.wire import from_wire
 from ..tools.tool import Tool, ToolPolicy, ToolResult
+
+if TYPE_CHECKING:
+    from .impls import Impl
 
 
 @attrs.frozen
@@ -29,6 +32,13 @@ class Skip:
     """Refuse one tool call and tell the model why; the run goes on. Only `before_tool` may answer this."""
 
     reason: str | None = None
+
+
+@attrs.frozen
+class Continue:
+    """Give the model another turn, with this feedback. Only `after_model` may answer this, to a reply with no calls."""
+
+    feedback: str
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -48,33 +58,50 @@ class Answer:
 
 @attrs.frozen(kw_only=True, slots=False)
 class BeforeRunResult(Answer):
-    """An answer from `before_run`. `append_context` reaches the model after the prompt."""
+    """An answer from `before_run`. `prompt` replaces the prompt's text, and `append_context` follows it."""
 
     append_context: str | None = None
+    prompt: str | None = None
 
 
 @attrs.frozen(kw_only=True, slots=False)
 class BeforeModelResult(Answer):
-    """An answer from `before_model`. `messages` and `tools` replace the request's; `options` are merged into it."""
+    """An answer from `before_model`. `messages`, `tools` and `system_prompt` replace the request's.
+
+    `options` are merged into it, and `append_context` goes at its end. The history stays as it is.
+    """
 
     messages: Sequence[Message] | None = None
     tools: Sequence[Tool] | None = None
     options: Mapping[str, Any] | None = None
+    system_prompt: str | None = None
+    append_context: str | None = None
 
 
 @attrs.frozen(kw_only=True, slots=False)
 class AfterModelResult(Answer):
-    """An answer from `after_model`, which can only stop the run."""
+    """An answer from `after_model`. `message` replaces the reply or, as a string, only its text.
+
+    `feedback` is what `Continue` sets, and `append_context` reaches the model with its next request.
+    """
+
+    message: Message | str | None = None
+    feedback: str | None = None
+    append_context: str | None = None
 
 
 @attrs.frozen(kw_only=True, slots=False)
 class BeforeToolResult(Answer):
-    """An answer from `before_tool`. `input` replaces the call's whole input."""
+    """An answer from `before_tool`. `input` replaces the call's whole input.
+
+    `result` answers the call without running the tool. With a `policy` that asks, the approver gets the `reason`.
+    """
 
     skip: bool = False
     input: Json = None
     policy: ToolPolicy | None = None
     append_context: str | None = None
+    result: ToolResult | None = None
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -83,6 +110,29 @@ class AfterToolResult(Answer):
 
     result: ToolResult | None = None
     append_context: str | None = None
+
+
+class _LazyDecisions:
+    """Few combined answers are asked for their decisions, so one keeps its chain's entries until then."""
+
+    def __get__(self, answer: Any, owner: object = None) -> tuple[Decision, ...]:
+        if answer is None:
+            return ()
+        decisions = answer.__dict__["decisions"] = tuple(map(decision_of, answer._entries))
+        return decisions
+
+
+Entry: TypeAlias = "Decision | tuple[Impl, Verdict, ToolCall | None, tuple[str, ...], str | None]"
+"""A decision, or what it takes to make one."""
+
+
+def decision_of(entry: Entry) -> Decision:
+    """The decision that an entry stands for."""
+    if isinstance(entry, Decision):
+        return entry
+    impl, verdict, call, changed, reason = entry
+    call_id, tool_name = (call.tool_call_id, call.tool_name) if call else (None, None)
+    return Decision(impl.plugin, impl.hook, verdict, call_id, tool_name, changed, reason, not impl.observed)
 
 
 class Printed(str):
@@ -95,41 +145,48 @@ class NonsenseError(Exception):
     """A plugin's answer cannot be used. The message continues a sentence that begins with the hook's name."""
 
 
-def read_answer(raw: object, cls: type[Answer]) -> dict[str, Any]:
-    """Check an answer in any of its forms, and return the fields that it sets."""
-    spellings = _SPELLINGS[cls]
-    given: Mapping[Any, Any]
-    if isinstance(raw, Mapping):
+def read_answer(raw: Any, cls: type[Answer]) -> dict[str, Any]:
+    """Check an answer in any of its forms, and return the fields that it sets. A flag that is false sets nothing."""
+    plan, kind = _PLANS[cls], type(raw)
+    if kind is dict:
         given = raw
-    elif isinstance(raw, cls):
+    elif kind is cls or isinstance(raw, cls):
+        given = raw.__dict__
         if raw.contexts != ():
-            _check_contexts(raw.contexts, "append_context" in spellings)
-        given = {name: value for name, value in vars(raw).items() if name in spellings}
-    elif isinstance(raw, Stop):
-        given = {"stop": True, "reason": raw.reason}
-    elif isinstance(raw, Skip) and "skip" in spellings:
-        given = {"skip": True, "reason": raw.reason}
+            _check_contexts(raw.contexts)
     else:
-        # Only the type is shown, since the value may be output that the hook was meant to mask.
-        shown = repr(raw) if isinstance(raw, bool | type) else f"a {type(raw).__name__}"
-        skip = " Skip(reason)," if "skip" in spellings else ""
-        raise NonsenseError(f"answered {shown}. Answer None, Stop(reason),{skip} {cls.__name__}(...) or a dict of it.")
+        given = raw if kind not in _SHORTHANDS and isinstance(raw, Mapping) else _spelt_out(raw, cls)
 
     fields: dict[str, Any] = {}
     for key, value in given.items():
-        name = spellings.get(key)
-        if name is None:
-            raise NonsenseError(
-                f'answered the unknown field "{key}". {suggest(key, dict.fromkeys(spellings.values()))}'
-            )
+        if (value is None or value is False) and key in plan and (value is None or key in _FLAGS):
+            continue
+        if (step := plan.get(key)) is None:
+            if given is raw:
+                names = dict.fromkeys(name for name, _, _ in plan.values())
+                raise NonsenseError(f'answered the unknown field "{key}". {suggest(key, names)}')
+            continue
+        name, ready, read = step
         if name in fields:
             raise NonsenseError(f'answered "{name}" twice, in two spellings. Keep one.')
-        if value is not None:
-            try:
-                fields[name] = _READERS[name](value)
-            except WireError as error:
-                raise NonsenseError(f'answered a bad "{name}": {error}') from None
+        try:
+            fields[name] = value if type(value) is ready else read(value)
+        except WireError as error:
+            raise NonsenseError(f'answered a bad "{name}": {error}') from None
     return fields
+
+
+def _spelt_out(raw: object, cls: type[Answer]) -> dict[str, Any]:
+    if isinstance(raw, Skip) and cls is BeforeToolResult:
+        return {"skip": True, "reason": raw.reason}
+    if isinstance(raw, Stop):
+        return {"stop": True, "reason": raw.reason}
+    if isinstance(raw, Continue) and cls is AfterModelResult:
+        return {"feedback": raw.feedback or ""}
+    # Only the type is shown, since the value may be output that the hook was meant to mask.
+    shown = repr(raw) if isinstance(raw, bool | type) else f"a {type(raw).__name__}"
+    own = " Skip(reason)," if cls is BeforeToolResult else " Continue(feedback)," if cls is AfterModelResult else ""
+    raise NonsenseError(f"answered {shown}. Answer None, Stop(reason),{own} {cls.__name__}(...) or a dict of it.")
 
 
 def read_messages(value: object) -> tuple[Message, ...]:
@@ -137,16 +194,29 @@ def read_messages(value: object) -> tuple[Message, ...]:
     return _read_all(Message, value)
 
 
-def _check_contexts(contexts: object, allowed: bool) -> None:
-    if not allowed:
-        raise NonsenseError("cannot add context. Do that from before_run, before_tool or after_tool.")
+def _check_contexts(contexts: object) -> None:
     if not isinstance(contexts, list | tuple) or not all(isinstance(note, str) for note in contexts):
         raise NonsenseError('answered a bad "contexts". To add context, set append_context to a string.')
 
 
-def _spellings(cls: type[Answer]) -> dict[str, str]:
+def _plan(cls: type[Answer]) -> dict[str, tuple[str, type | None, Callable[[Any], Any]]]:
+    """For each spelling of a field: its name, the type that needs no reading, and the reader of any other."""
     names = [field.name for field in attrs.fields(cls) if field.name in _READERS]
-    return {spelling: name for name in names for spelling in (name, camel(name))}
+    return {key: (name, _READY.get(name), _READERS[name]) for name in names for key in (name, camel(name))}
+
+
+def _read_text(value: object) -> str:
+    text: str = _read(str, value)
+    if not text.strip():
+        raise WireError("it is blank, and a model cannot take an empty message.")
+    return text
+
+
+def _read_reply(value: object) -> Message | str:
+    reply: Message | str = value if isinstance(value, str) else _read(Message, value)
+    if isinstance(reply, Message) and reply.role != "assistant":
+        raise WireError('a reply must have the role "assistant".')
+    return reply
 
 
 def _read(cls: type, value: object) -> Any:
@@ -155,7 +225,7 @@ def _read(cls: type, value: object) -> Any:
 
 def _read_all(cls: Any, value: object) -> tuple[Any, ...]:
     if isinstance(value, list | tuple) and set(map(type, value)) <= {cls}:
-        return tuple(value)
+        return as_tuple(value)
     return from_wire(value, tuple[cls, ...])
 
 
@@ -190,5 +260,17 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "input": _read_object,
     "options": _read_object,
     "policy": read_policy,
+    "prompt": _read_text,
+    "feedback": _read_text,
+    "system_prompt": functools.partial(_read, str),
+    "message": _read_reply,
 }
-_SPELLINGS = {cls: _spellings(cls) for cls in Answer.__subclasses__()}
+_FLAGS = ("stop", "skip")
+_SHORTHANDS = (Skip, Stop, Continue)
+_READY = {"stop": bool, "skip": bool, "reason": str, "append_context": str, "system_prompt": str}
+_PLANS = {cls: _plan(cls) for cls in Answer.__subclasses__()}
+
+# A chain makes its combined answer without `__init__`, and sets only what differs from these.
+for _cls in _PLANS:
+    for _field in attrs.fields(_cls):
+        setattr(_cls, _field.name, _LazyDecisions() if _field.name == "decisions" else _field.default)

@@ -73,7 +73,7 @@ def _body(hook: str, shapes: tuple[Shape, ...], resumes: bool) -> Iterator[str]:
         yield "    if answer is not None:"
         if lazy:
             yield f"        chain = chain or {start}"
-        yield f"        if await chain.take(impls[{index}], answer):"
+        yield f"        if (ends := chain.take(impls[{index}], answer)) and (ends is True or await ends):"
         yield f"            {end}"
         yield from (f"        {name} = chain.{name}" for name in kind.rewrites)
     yield "    if chain is not None:"

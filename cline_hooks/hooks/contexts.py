@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 
 from ..data.messages import ToolCall
-from .answers import AfterToolResult, Answer, BeforeRunResult, BeforeToolResult
+from .answers import AfterModelResult, AfterToolResult, Answer, BeforeModelResult, BeforeRunResult, BeforeToolResult
 
 _SOURCES: dict[type, str] = {
     BeforeRunResult: "RunStart",
+    BeforeModelResult: "PreModel",
+    AfterModelResult: "PostModel",
     BeforeToolResult: "PreToolUse",
     AfterToolResult: "PostToolUse",
 }

@@ -16,7 +16,8 @@ from ..data.frozen import EMPTY
 from ..data.runs import Decision, Snapshot, Verdict
 from .answers import NonsenseError
 
-Report: TypeAlias = Callable[[Snapshot, Decision], Awaitable[None]]
+Report: TypeAlias = Callable[[Snapshot, Decision], Awaitable[None] | None]
+"""Hears of a decision. It gives something to await only if it has observers to tell."""
 
 
 class Shape(NamedTuple):
@@ -41,6 +42,10 @@ class Impl:
     shape: Shape = attrs.field(factory=Shape)
     options: Mapping[str, Any] = EMPTY
     """What `@hookimpl` was told, such as `tryfirst`."""
+    observed: bool = False
+    """Its answers and failures are recorded, and change nothing."""
+    events: frozenset[str] | None = None
+    """The types of event that it wants, if not all."""
     _failures: int = attrs.field(default=0, init=False)
 
     @property

@@ -7,9 +7,6 @@ import time
 from collections.abc import Callable, Generator
 from typing import Any, TypeAlias
 
-import attrs
-
-from .._util.log import harmless
 from .impls import Impl
 
 Monitor: TypeAlias = Callable[[str, str, float], Any]
@@ -25,14 +22,6 @@ class Instrument:
     def wrap(self, impl: Impl) -> Impl:
         """What to call in place of `impl`. A hook's implementations come in call order."""
         raise NotImplementedError
-
-
-def wrapper_for(monitor: Monitor | None) -> Callable[[Impl], Impl]:
-    """What a manager does to each callable for `monitor`."""
-    if monitor is None or isinstance(monitor, Instrument):
-        return monitor.wrap if monitor else lambda impl: impl
-    report = harmless(monitor, "The monitor")
-    return lambda impl: attrs.evolve(impl, function=monitored(impl, report))
 
 
 def monitored(impl: Impl, monitor: Monitor) -> Callable[..., Any]:

@@ -38,6 +38,7 @@ _is_list = _must("a list. Put it in [...]", lambda value: isinstance(value, list
 _is_count = _must(
     "a whole number from 1 up, or None for no limit", lambda n: n is None or (isinstance(n, int) and n > 0)
 )
+_is_whole = _must("a whole number from 0 up", lambda n: isinstance(n, int) and n >= 0)
 _is_function = _must("a function", lambda value: value is None or callable(value))
 _is_seconds = _must("a number of seconds above zero", is_duration)
 _is_limits = _must("a SafetyLimits(...)", lambda value: isinstance(value, SafetyLimits))
@@ -96,6 +97,8 @@ class GateConfig:
     tool_policies: Mapping[str, ToolPolicy] = attrs.field(default=None, converter=_read_policies)
     request_tool_approval: Callable[[ApprovalRequest], Any] | None = attrs.field(default=None, validator=_is_function)
     mcp_timeout: float = attrs.field(default=30, validator=_is_seconds)
+    observe: Sequence[str] = attrs.field(default=(), validator=_is_list)
+    max_continues: int = attrs.field(default=3, validator=_is_whole)
 
 
 @attrs.frozen(kw_only=True)
@@ -124,7 +127,10 @@ class SessionConfig(GateConfig):
         on_event: The host's own listener, plain or async.
         monitor: `monitor(plugin, hook, seconds)` is told the time of each hookimpl call, import and setup.
         tool_policies: By tool name, or `"*"` for the rest.
-        request_tool_approval: Gets an `ApprovalRequest`, and returns `True` to let the call run.
+        request_tool_approval: Gets an `ApprovalRequest`, and returns `True` to let the call run. It may also return
+            `{"approved": False, "reason": ...}`, and the model gets the reason.
+        observe: The names of plugins to try without obeying them.
+        max_continues: How often in one run plugins may ask for another turn.
         max_iterations: The run fails rather than make more model requests than this.
         initial_messages: A conversation to continue.
         mcp_timeout: The seconds that an MCP server has to connect and list its tools.

@@ -15,7 +15,7 @@ from ..data.errors import ConfigError
 from ..data.events import Event
 from ..data.runs import new_id
 from ..gate.gate import Gate
-from ..gate.state import Approver, GateState
+from ..gate.state import Approver, GateState, Spent
 from ..hooks.impls import Impl
 from ..hooks.monitor import Monitor
 from ..registry.context import HostServices, PluginContext, SessionInfo
@@ -53,6 +53,8 @@ class GateSettings(TypedDict, total=False):
     on_event: Callable[[Event], object] | None
     monitor: Monitor | None
     mcp_timeout: float
+    observe: Sequence[str]
+    max_continues: int
 
 
 @contextlib.asynccontextmanager
@@ -93,6 +95,7 @@ async def build_gate(
     base_url: str | None = None,
     start_session: Callable[..., Awaitable[Any]]
     | str = "work in a gate, which has no model. Run the plugin in a session",
+    spent: Spent | None = None,
 ) -> Gate:
     """Set the plugins up, and gather what they offer. The gate lasts until the loader closes."""
     config, site, shared = loader.config, loader.site, loader.site.context
@@ -106,6 +109,8 @@ async def build_gate(
         approve=config.request_tool_approval,
         listener=Impl("the host", "on_event", config.on_event, math.inf) if config.on_event else None,
         dry_run=config.dry_run,
+        max_continues=config.max_continues,
+        spent=spent or Spent(),
     )
     workspace = shared.workspace_info
     if workspace is None and config.cwd is not None:

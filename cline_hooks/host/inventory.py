@@ -21,7 +21,7 @@ from .loader import open_loader
 
 @attrs.frozen
 class Entry:
-    """One plugin. `state` is `active`, `limited`, `failed`, or why it is left out."""
+    """One plugin. `state` is `active`, `observed`, `limited`, `failed`, or why it is left out."""
 
     name: str
     state: str
@@ -69,6 +69,7 @@ def _entry(plugin: Plugin, gate: Gate) -> Entry:
         if (failure.name, failure.path) == (name, source.file):
             state = "failed"
             notes.append(failure.message + ("\nIt is a guard, so nothing runs without it." if plugin.guard else ""))
+    state = "observed" if state == "active" and source.observed else state
     for noun, ids in limits_of(manifest).items() if state == "active" else ():
         state = "limited"
         notes.append(f'Plugin "{name}" runs only in sessions whose {noun} is {" or ".join(ids)}.')

@@ -43,7 +43,9 @@ class Loader:
     async def load(self, *, without_workspace: bool = False) -> list[Plugin]:
         """Find the plugins and load them. All come back in load order, those that failed or are left out too."""
         config = self.config
-        settings = Settings(sandbox_all=config.sandbox, grants=config.sandbox_grants, warnings=self.warnings)
+        settings = Settings(
+            sandbox_all=config.sandbox, grants=config.sandbox_grants, observe=config.observe, warnings=self.warnings
+        )
         self._check_workspace(config.discover and not without_workspace)
         if config.discover:
             settings.user = settings_file(None)

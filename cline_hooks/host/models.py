@@ -46,4 +46,6 @@ async def create_model(spec: str, providers: Sequence[Provider], base_url: str |
         )
     if base_url and provider_id not in _BUILT_IN:
         raise ConfigError(f'A base URL has no effect on the provider "{provider_id}". Set it in that plugin\'s config.')
-    return await make_model(provider_id, by_name[provider_id].create_model, model_id)
+    if (create := by_name[provider_id].create_model) is None:
+        raise ConfigError(f'The provider "{provider_id}" is only a label. Give it a create_model, or use another.')
+    return await make_model(provider_id, create, model_id)

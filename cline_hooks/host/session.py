@@ -17,6 +17,7 @@ from ..data.messages import Message
 from ..data.runs import RunResult, new_id
 from ..gate.commands import CommandResult
 from ..gate.gate import Gate
+from ..gate.state import Spent
 from ..providers.model import Model
 from ..registry.context import SessionInfo
 from ..registry.contributions import Command
@@ -40,6 +41,7 @@ class _Parent(NamedTuple):
     info: SessionInfo
     agent_id: str
     plugins: list[Plugin]
+    spent: Spent
 
 
 class Sessions:
@@ -195,14 +197,15 @@ class Session:
             root_id, depth = parent.info.root_session_id or parent.info.session_id, parent.info.depth + 1
             info = attrs.evolve(info, parent_agent_id=parent.agent_id, root_session_id=root_id, depth=depth)
         plugins = await (loader.load() if parent is None else loader.load_again(parent.plugins))
-        gate = await build_gate(loader, plugins, info, config.base_url, self._start_sub_agent)
+        spent = parent.spent if parent else Spent()
+        gate = await build_gate(loader, plugins, info, config.base_url, self._start_sub_agent, spent)
         model, safety = await self._open_model(gate.manager), SafetyBuilder(config.limits)
         self._agent = Agent(
             gate, model, safety, config.system_prompt or "", config.max_iterations, config.initial_messages
         )
         active = {each.name for each in gate.plugins}
-        plugins = [each.on_terms(follows=True) if each.guard and each.name in active else each for each in plugins]
-        self._children = Sessions(loader.site, _Parent(info, gate.agent_id, plugins))
+        plugins = [each.on_terms(follows=True) if each.claim and each.name in active else each for each in plugins]
+        self._children = Sessions(loader.site, _Parent(info, gate.agent_id, plugins, spent))
         loader.cleanup.push_async_callback(self._children.close)
 
     async def _open_model(self, manager: PluginManager) -> Model:

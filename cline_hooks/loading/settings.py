@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import attrs
 
 from .._util.spelling import closest, fold, suggest
-from ..data.errors import PluginError
+from ..data.errors import ConfigError, PluginError
 from ..registry.plugin import Plugin
 from ..registry.reports import PluginWarning, warn
 from ..registry.source import Source
@@ -23,13 +23,14 @@ FILE_HOOKS = "file-hooks"
 class Settings:
     """The workspace has the last word, except that it cannot weaken the user's guards or sandboxes.
 
-    `sandbox_all` and `grants` are the host's. Each setting that is passed over gets one of `warnings`.
+    `sandbox_all`, `grants` and `observe` are the host's. Each setting that is passed over gets one of `warnings`.
     """
 
     user: SettingsFile = attrs.field(factory=SettingsFile)
     workspace: SettingsFile = attrs.field(factory=SettingsFile)
     sandbox_all: bool = False
     grants: Mapping[str, Sequence[str]] = attrs.field(factory=dict)
+    observe: Sequence[str] = ()
     warnings: list[PluginWarning] = attrs.field(factory=list)
 
     def bundled_to_load(self) -> list[str]:
@@ -85,24 +86,28 @@ class Settings:
 
     def after_import(self, plugin: Plugin) -> Plugin:
         """The plugin with the rest of its terms, now that its name and its manifest are known."""
-        if not self.user.tables and not self.workspace.tables:
+        if not (self.user.tables or self.workspace.tables or self.observe):
             return plugin
         source = plugin.source
         names = [plugin.name, *self._names(source)]
         ours, theirs = self.user.of(names), self.workspace.of(names)
-        enabled, config = ours.enabled, ours.config
+        enabled, config, observe = ours.enabled, ours.config, ours.observe
         if (plugin.guard or source.is_script) and self._is_users(source, names):
-            if theirs.enabled is False or any(config.get(key) != value for key, value in theirs.config.items()):
+            weakens = theirs.enabled is False or (theirs.observe and not observe)
+            if weakens or any(config.get(key) != value for key, value in theirs.config.items()):
                 self._refuse(plugin.name, "disable or configure your guard")
         else:
             if source.is_script and theirs.config:
                 self._refuse(plugin.name, "configure file hooks")
             enabled, config = enabled if theirs.enabled is None else theirs.enabled, {**config, **theirs.config}
+            observe = observe if theirs.observe is None else theirs.observe
         # What the user named for this one session is loaded whatever the files say.
         if enabled is False and source.discovered:
             return attrs.evolve(plugin, left_out="disabled")
         if (ours.sandbox or theirs.sandbox) and source.grants is None and plugin.error is None:
             plugin = self._unsandboxed(plugin, by_user=bool(ours.sandbox))
+        if observe or not set(map(fold, self.observe)).isdisjoint(map(fold, names)):
+            plugin = plugin.observed()
         approved = self._approved(plugin.name, ours, theirs)
         return plugin if source.is_script else plugin.on_terms(config=config, auto_approve=approved)
 
@@ -113,7 +118,11 @@ class Settings:
         return revived or source.origin == "workspace"
 
     def warn_of_strays(self, plugins: Sequence[Plugin]) -> None:
-        """Point out tables that match no plugin."""
+        """Point out tables that match no plugin. A name to observe that matches none raises `ConfigError`."""
+        for name in self.observe:
+            loaded = {known: fold(known) for each in plugins for known in (each.name, *self._names(each.source))}
+            if fold(name) not in loaded.values():
+                raise ConfigError(f'There is no plugin "{name}" to observe. {suggest(name, loaded)}')
         for settings in (self.user, *self.workspace.parts):
             names = (name for each in plugins for name in (each.name, *self._names(each.source)))
             known = sorted({*bundled(), FILE_HOOKS, *names}) if settings.tables else []
@@ -128,7 +137,7 @@ class Settings:
     def _names(self, source: Source) -> list[str]:
         if source.file is None:
             return []
-        if not (self.user.tables or self.workspace.tables or self.grants):
+        if not (self.user.tables or self.workspace.tables or self.grants or self.observe):
             return [source.path.stem]  # Nothing could match, so the file need not be parsed.
         return [FILE_HOOKS] if source.is_script else [*likely_names(source.path, source.attribute), *source.aliases]
 

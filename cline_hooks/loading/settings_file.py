@@ -17,7 +17,7 @@ from ..data.toml import check_keys, is_strings, read_toml
 from .paths import cline_dir, real_path, workspaces
 
 SETTINGS_FILE = "plugins.toml"
-_KEYS = ("enabled", "sandbox", "grants", "config", "auto_approve")
+_KEYS = ("enabled", "sandbox", "grants", "config", "auto_approve", "observe")
 
 
 @attrs.frozen
@@ -29,6 +29,7 @@ class Table:
     grants: tuple[str, ...] = ()
     config: Mapping[str, Any] = EMPTY
     auto_approve: bool | frozenset[str] | None = None
+    observe: bool | None = None
 
 
 @attrs.frozen
@@ -57,6 +58,7 @@ def _merged(tables: Sequence[Table]) -> Table:
         tuple(grant for table in tables for grant in table.grants),
         {key: value for table in reversed(tables) for key, value in table.config.items()},
         next((table.auto_approve for table in tables if table.auto_approve is not None), None),
+        next((table.observe for table in tables if table.observe is not None), None),
     )
 
 
@@ -105,7 +107,7 @@ def _table(table: object, name: str, path: Path) -> Table:
         raise WireError(f'{path}: "{name}" is outside any plugin\'s table. Put it under a line such as [my-plugin].')
     where = f"{path}: [{name}]"
     check_keys(table, _KEYS, where)
-    for key in ("enabled", "sandbox"):
+    for key in ("enabled", "sandbox", "observe"):
         if not isinstance(table.get(key, False), bool):
             raise WireError(f"{where}: {key} must be true or false, without quotes.")
     grants, config = table.get("grants", []), table.get("config", {})
@@ -118,8 +120,7 @@ def _table(table: object, name: str, path: Path) -> Table:
             raise WireError(f'{where}: auto_approve must be true, false or a list of MCP tools, such as ["search"].')
         approved = frozenset(approved)
     try:
-        return Table(
-            table.get("enabled"), table.get("sandbox"), tuple(map(str.strip, grants)), freeze(config), approved
-        )
+        terms = tuple(map(str.strip, grants)), freeze(config), approved, table.get("observe")
+        return Table(table.get("enabled"), table.get("sandbox"), *terms)
     except WireError as error:
         raise WireError(f"{where}: config: {error}") from None

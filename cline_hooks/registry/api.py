@@ -79,9 +79,11 @@ class Staging:
             mend = " Decorate a function with @create_tool to get one." if kind is _TOOL else ""
             raise self._error(f"expected a {kind.cls.__name__}, not a {type(item).__name__}.{mend}")
         name = getattr(item, kind.key)
-        if not isinstance(name, str) or not re.fullmatch(kind.pattern or ".+", name):
-            raise self._error(f"{name!r} cannot be a {kind.noun}'s {kind.key}: it must match {kind.pattern or '.+'}")
-        if kind.function and not callable(getattr(item, kind.function)):
+        if not isinstance(name, str) or not name.strip() or not re.fullmatch(kind.pattern or ".+", name):
+            rule = f"match {kind.pattern or '.+'}" if str(name).strip() else "not be blank"
+            raise self._error(f"{name!r} cannot be a {kind.noun}'s {kind.key}: it must {rule}")
+        is_label = kind is _PROVIDER and item.create_model is None  # type: ignore[attr-defined]
+        if kind.function and not is_label and not callable(getattr(item, kind.function)):
             raise self._error(f'the "{kind.function}" of {kind.noun} "{name}" must be a function.')
         try:
             flaw = _own_problem(item)
@@ -122,7 +124,7 @@ def _own_problem(item: object) -> str | None:
                 if known and (key := field.partition(".")[0]) not in known:
                     return f'the effects of tool "{name}" name "{key}", which its input lacks. {suggest(key, known)}'
         case AutomationEventType(event_type=name, source=source):
-            if not isinstance(source, str) or not source:
+            if not isinstance(source, str) or not source.strip():
                 return f'the source of automation event "{name}" must be a string, such as "my-plugin".'
             item.check_attributes({})
         case Rule(id=id, content=content, when_tool_available=tool):

@@ -112,6 +112,11 @@ class PluginContext:
     _host: HostServices | None = attrs.field(default=None, repr=False)
     _lifetime: Lifetime | None = attrs.field(default=None, repr=False)
 
+    @property
+    def cwd(self) -> Path | None:
+        """The workspace's folder, if there is one."""
+        return self.workspace_info.root_path if self.workspace_info else None
+
     def config_as(self, cls: type[T]) -> T:
         """`config` as an instance of your attrs class or dataclass. A wrong or unknown key raises `ConfigError`."""
         return structure_settings(self.config, cls)

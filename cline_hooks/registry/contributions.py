@@ -24,8 +24,8 @@ class Command:
     """A slash command. `handler(text)` gets what the user typed after the name."""
 
     name: str = attrs.field(converter=command_name)
-    description: str
-    handler: Callable[[str], Any]
+    description: str = ""
+    handler: Callable[[str], Any] = attrs.field(default=None)
 
 
 @attrs.frozen
@@ -51,11 +51,15 @@ class MessageBuilder:
 
 @attrs.frozen
 class Provider:
-    """Makes `"name:model-id"` usable as a model: `create_model(model_id)` returns a `Model`."""
+    """Makes `"name:model-id"` usable as a model: `create_model(model_id)` returns a `Model`.
+
+    Without `create_model` it is only a label, as all of Cline's are. `metadata` is for the host to read.
+    """
 
     name: str
-    description: str
-    create_model: Callable[[str], Any]
+    description: str = ""
+    create_model: Callable[[str], Any] | None = None
+    metadata: Json = attrs.field(default=None, converter=freeze, hash=False)
 
 
 @attrs.frozen
@@ -84,6 +88,7 @@ class McpServer:
     name: str
     transport: Mapping[str, Any] = attrs.field(converter=freeze, repr=False)
     env: Mapping[str, Any] = attrs.field(default=EMPTY, converter=freeze, repr=False)
+    metadata: Json = attrs.field(default=None, converter=freeze)
 
 
 @attrs.frozen

@@ -15,6 +15,8 @@ _GUARD = re.compile(r"""\bguard["']?\s*[=:]\s*True\b""")
 
 def is_guard(source: Source, claim: bool | None) -> bool:
     """`claim` is what its manifest says. With none to ask, its text is the only sign that the user relies on it."""
+    if source.observed:
+        return False
     if source.relied_on or claim is not None:
         return source.relied_on or bool(claim)
     return source.file is not None and mentions_guard(source.file)

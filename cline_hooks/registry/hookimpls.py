@@ -31,7 +31,7 @@ def find_hookimpls(
     """What is marked, by attribute name: `None` for an optional hook that we lack. Raises for one that is lost."""
     found = {}
     for name, raw in _attributes(instance):
-        marked = _is_marked(raw)
+        marked = is_marked(raw)
         if not marked and (name.startswith("_") or not _is_callable(raw) or _hook_meant_by(name) is None):
             continue
         try:
@@ -49,7 +49,7 @@ def refuse_strays(module: types.ModuleType, plugin: str, found: Iterable[Impl]) 
     """Raise for a hookimpl that lies beside the plugin which its module exports."""
     used = {getattr(each.function, "__func__", each.function) for each in found}
     for name, raw in vars(module).items():
-        if inspect.isfunction(raw) and _is_marked(raw) and raw not in used:
+        if inspect.isfunction(raw) and is_marked(raw) and raw not in used:
             problem = f"{name} would never be called, since the file exports its `plugin`. Move the hook into that."
             raise PluginError(problem, plugin, source_of(raw))
 
@@ -77,22 +77,22 @@ def _is_callable(raw: object) -> bool:
     return callable(raw) or isinstance(raw, classmethod | functools.partialmethod)
 
 
-def _is_marked(raw: object) -> bool:
+def is_marked(raw: object) -> bool:
     """Whether `@hookimpl` was applied to `raw` or to what it wraps, whether or not pluggy would notice."""
     if isinstance(raw, types.FunctionType):
         return _MARK in vars(raw)
     if isinstance(raw, types.MethodType):
-        return _is_marked(raw.__func__)
+        return is_marked(raw.__func__)
     if isinstance(raw, property):
-        return _is_marked(raw.fget)
+        return is_marked(raw.fget)
     if not _is_callable(raw):
         return False
     if inspect.getattr_static(raw, _MARK, None) is not None:
         return True
     if isinstance(raw, staticmethod | classmethod):
-        return _is_marked(raw.__func__)
+        return is_marked(raw.__func__)
     if isinstance(raw, functools.partial | functools.partialmethod):
-        return _is_marked(raw.func)
+        return is_marked(raw.func)
     return hasattr(inspect.getattr_static(type(raw), "__call__", None), _MARK)
 
 

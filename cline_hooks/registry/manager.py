@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, Self, TypeAlias
 
@@ -16,12 +17,12 @@ from .._util.spelling import closest
 from .._util.tasks import open_task_group
 from ..data.errors import FAILURES, ClineHooksError, ManifestError, PluginError, describe, locate
 from ..data.events import Event
-from ..data.frozen import freeze
+from ..data.frozen import as_tuple, freeze
 from ..data.messages import Message
 from ..data.runs import Decision, Snapshot
 from ..hooks.impls import Impl, Report, Shape
-from ..hooks.monitor import Monitor, monitored, wrapper_for
-from ..hooks.relay import Hooks
+from ..hooks.monitor import Instrument, Monitor, monitored
+from ..hooks.relay import Hooks, events_wanted
 from ..tools.tool import Tool
 from .api import Owners, PluginApi, Staging
 from .context import PluginContext, SessionInfo, context_for
@@ -70,8 +71,9 @@ class PluginManager:
         self._tolerant = tolerate_setup_errors
         self._host_tools, self._host_providers = tools, providers
         self._report = on_decision or self._tell_observers
+        self._has_listener = on_decision is not None
         self._monitor = monitor and harmless(monitor, "The monitor")
-        self._wrap = wrapper_for(monitor)
+        self._wrap = monitor.wrap if isinstance(monitor, Instrument) else self._timed
         self._group = task_group
         self._exit = contextlib.AsyncExitStack()
 
@@ -83,13 +85,15 @@ class PluginManager:
         self._contributions = NOTHING
         self._shaper = Shaper(self._report, self._wrap)
         self._hooks: Hooks | None = None
+        self.holds_stream = False
+        """Whether a plugin must pass each reply before any of it is shown."""
 
     @property
     def phase(self) -> Phase:
         """`new`, then each of the four phases, then `active` or `failed`; `closed` once it is disposed of."""
         return self._phase
 
-    @property
+    @functools.cached_property
     def hook(self) -> Hooks:
         """The seven hooks, such as `await manager.hook.before_tool(snapshot=..., ...)`."""
         if self._hooks is None:
@@ -152,7 +156,7 @@ class PluginManager:
         self, snapshot: Snapshot, messages: Iterable[Message], *, guards: bool | None = None
     ) -> tuple[Message, ...]:
         """Pass a request's messages through the builders, the guards' last. `guards` picks one of those two rounds."""
-        return await self._shaper.build_messages(snapshot, tuple(messages), guards)
+        return await self._shaper.build_messages(snapshot, as_tuple(messages), guards)
 
     async def aclose(self) -> None:
         """End the plugins' background tasks and call their disposers, last plugin first."""
@@ -228,6 +232,9 @@ class PluginManager:
             config = freeze({**source.config, **(self._config.get(plugin.name, self._context.config) or {})})
             event_types = staging.event_types if "automationEvents" in capabilities else None
             ctx = context_for(self._context, plugin.name, config, lifetime, event_types)
+            if source.observed and ctx._host is not None:
+                unsent = functools.partial(ctx.logger.info, "In observe mode, this was not sent to the model: %s")
+                ctx = attrs.evolve(ctx, host=attrs.evolve(ctx._host, steer=unsent))
             seconds = max(SETUP_SECONDS, plugin.manifest.hook_timeout) if source.grants is None else None
             if self._monitor is not None:
                 timed = attrs.evolve(plugin.impl("setup", setup), shape=Shape(is_async=is_async(setup)))
@@ -245,15 +252,25 @@ class PluginManager:
     def _activate(self, hosts: Contributions, ready: dict[Plugin, Contributions], order: dict[str, list[Impl]]) -> None:
         names = {plugin.name for plugin in ready}
         order = {hook: [self._wrap(impl) for impl in impls if impl.plugin in names] for hook, impls in order.items()}
-        self._hooks = Hooks(order, self._report)
+        is_heard = self._has_listener or "hook-decision" in events_wanted(order["on_event"])
+        self._hooks = Hooks(order, self._report if is_heard else None)
+        # A `setup` may have given its plugin a manifest that holds the stream, as its settings asked.
+        self.holds_stream = any(
+            plugin.manifest.hold_stream or getattr(getattr(plugin.instance, "manifest", None), "hold_stream", False)
+            for plugin in ready
+            if not plugin.source.observed
+        )
         self._contributions = merge([hosts, *ready.values()])
         self._plugins = tuple(
-            PluginInfo(plugin.name, plugin.manifest, made, plugin.source.file, plugin.source.origin, plugin.instance)
-            for plugin, made in ready.items()
+            PluginInfo(p.name, p.manifest, made, p.source.file, p.source.origin, p.instance, p.source.observed)
+            for p, made in ready.items()
         )
         leading = leading_guards(list(ready), {plugin for plugin, made in ready.items() if made.message_builders})
         for plugin, made in ready.items():
             self._shaper.add(plugin, made, leads=plugin in leading)
+
+    def _timed(self, impl: Impl) -> Impl:
+        return impl if self._monitor is None else attrs.evolve(impl, function=monitored(impl, self._monitor))
 
     def _leave_out(self, plugin: Plugin, phase: str, error: PluginError) -> None:
         """Record a failure, and raise it unless the rest may go on without this plugin."""

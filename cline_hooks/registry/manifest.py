@@ -9,6 +9,7 @@ import attrs
 
 from .._util.spelling import suggest
 from ..data.errors import ManifestError, WireError
+from ..data.events import EVENT_TYPES
 from ..data.wire import from_wire
 
 Capability: TypeAlias = Literal[
@@ -37,7 +38,8 @@ class Manifest:
     `before` and `after` name other plugins. Non-empty `provider_ids` and `model_ids` limit the plugin to matching
     sessions. `guard` marks a blocker or redactor that the user relies on. `on_error="ignore"` logs the plugin's
     failures instead of failing the run. `hook_timeout` is the seconds that an async hook, rule or builder may take.
-    `paths` has no effect, here as in Cline, and setting it gives a warning.
+    With `hold_stream`, no text of a reply is shown until `after_model` has passed it. Non-empty `events` are the only
+    types that its `on_event` gets. `paths` has no effect, here as in Cline, and setting it gives a warning.
     """
 
     capabilities: tuple[str, ...] = attrs.field(converter=_capabilities)
@@ -49,6 +51,8 @@ class Manifest:
     guard: bool = False
     on_error: Literal["fail", "ignore"] = "fail"
     hook_timeout: float = 30
+    hold_stream: bool = False
+    events: tuple[str, ...] = attrs.field(default=(), converter=_names)
 
 
 def read_manifest(given: object, plugin: str, location: str | None) -> Manifest:
@@ -76,12 +80,16 @@ def _problems(manifest: Manifest) -> Iterator[str]:
         for capability in manifest.capabilities:
             if capability not in CAPABILITIES:
                 yield f'unknown capability "{capability}". {suggest(capability, CAPABILITIES)}'
-    for field in ("paths", "provider_ids", "model_ids", "before", "after"):
+    for field in ("paths", "provider_ids", "model_ids", "before", "after", "events"):
         names = getattr(manifest, field)
         if not isinstance(names, tuple) or not all(isinstance(name, str) for name in names):
             yield f'{field} must be a list of strings, such as ["{names if isinstance(names, str) else "name"}"].'
-    if not isinstance(manifest.guard, bool):
-        yield "guard must be True or False."
+    for type in manifest.events if isinstance(manifest.events, tuple) else ():
+        if type not in EVENT_TYPES:
+            yield f'unknown event "{type}". {suggest(type, EVENT_TYPES)}'
+    for field in "guard", "hold_stream":
+        if not isinstance(getattr(manifest, field), bool):
+            yield f"{field} must be True or False."
     if manifest.on_error not in ("fail", "ignore"):
         yield 'on_error must be "fail" or "ignore".'
     elif manifest.guard and manifest.on_error == "ignore":

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, Literal
 
 import attrs
 
-from .._util.callables import file_of, source_of
+from .._util.callables import file_of, is_async, source_of
+from .._util.spelling import fold, suggest
 from ..data.errors import FAILURES, CapabilityError, ManifestError, PluginError, describe, locate
 from ..data.frozen import EMPTY
 from ..hooks.impls import Impl
+from ..hooks.specs import PARAMETERS, hookimpl
 from .guards import claim_of, is_guard
-from .hookimpls import find_hookimpls, refuse_strays
+from .hookimpls import find_hookimpls, is_marked, refuse_strays
 from .manifest import Manifest, read_manifest
 from .source import Source
+
+_KEYS = ("name", "manifest", "setup", "hooks")
 
 
 @attrs.define(eq=False)
@@ -52,7 +58,14 @@ class Plugin:
     def impl(self, hook: str, function: Callable[..., Any]) -> Impl:
         """One of its callables, under the terms of its manifest. A worker keeps its plugin's deadlines itself."""
         timeout = self.manifest.hook_timeout if self.source.grants is None else math.inf
-        return Impl(self.name, hook, function, timeout, self.manifest.guard, self.manifest.on_error == "ignore")
+        impl = Impl(self.name, hook, function, timeout, self.manifest.guard, self.manifest.on_error == "ignore")
+        impl.observed, impl.events = self.source.observed, frozenset(self.manifest.events) or None
+        return impl
+
+    def observed(self) -> Plugin:
+        """The same plugin in observe mode."""
+        hookimpls = {name: attrs.evolve(impl, observed=True) for name, impl in self.hookimpls.items()}
+        return attrs.evolve(self.on_terms(observed=True, optional=True), hookimpls=hookimpls)
 
 
 def read_plugin(source: Source, given: Any) -> Plugin:
@@ -63,6 +76,9 @@ def read_plugin(source: Source, given: Any) -> Plugin:
     try:
         if is_factory(instance):
             instance = instance()
+        if isinstance(instance, Mapping):
+            claim = claim_of(instance.get("manifest")) or None
+            instance = _from_mapping(instance)
         if inspect.isclass(instance):
             claim = claim_of(getattr(instance, "manifest", None)) or None
             instance = instance()
@@ -70,6 +86,8 @@ def read_plugin(source: Source, given: Any) -> Plugin:
         manifest = source.manifest or getattr(instance, "manifest", None)
         claim = claim or claim_of(manifest)
         name, _ = getattr(instance, "name", None), getattr(instance, "setup", None)
+    except _KeyError as error:
+        return Plugin(source, label, claim=claim, error=PluginError(str(error), label, str(source.file or "") or None))
     except FAILURES as error:
         problem = f"reading its name, manifest and setup raised {describe(error)}"
         if inspect.isclass(instance) or inspect.isroutine(instance):
@@ -97,6 +115,38 @@ def read_plugin(source: Source, given: Any) -> Plugin:
 def is_factory(given: Any) -> bool:
     """Whether `given` is a function that returns a plugin."""
     return callable(given) and not inspect.isclass(given) and not hasattr(given, "manifest")
+
+
+class _KeyError(Exception):
+    """A plugin that is a dict has a key that means nothing."""
+
+
+def _from_mapping(given: Mapping[str, Any]) -> SimpleNamespace:
+    """A plugin in Cline's shape: `name`, `manifest`, `setup`, and `hooks`, whose keys say what each function is."""
+    for key in given.keys() - _KEYS:
+        raise _KeyError(f'it has the unknown key "{key}". {suggest(key, _KEYS)}')
+    if not isinstance(hooks := given.get("hooks") or {}, Mapping):
+        raise _KeyError('its "hooks" must be a dict of functions, such as {"before_tool": check}.')
+    marked = {}
+    for key, function in hooks.items():
+        hook = next((hook for hook in PARAMETERS if fold(hook) == fold(str(key))), None)
+        if hook is None or hook in marked or not callable(function):
+            raise _KeyError(
+                f'"{key}" in its hooks must be a hook, given once, with a function. {suggest(key, PARAMETERS)}'
+            )
+        marked[hook] = function if is_marked(function) else hookimpl(_forwarding(function))
+    return SimpleNamespace(**{key: given.get(key) for key in _KEYS if key != "hooks"}, **marked)
+
+
+def _forwarding(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Something to mark in its place, since a method cannot be marked and a function may be shared."""
+
+    async def forward(*args: Any, **kwargs: Any) -> Any:
+        return await function(*args, **kwargs)
+
+    return functools.wraps(function)(
+        forward if is_async(function) else lambda *args, **kwargs: function(*args, **kwargs)
+    )
 
 
 def _check(plugin: Plugin, where: str | None) -> dict[str, Impl]:
@@ -129,7 +179,8 @@ def _check(plugin: Plugin, where: str | None) -> dict[str, Impl]:
 
 def _label(instance: Any, path: Path | None) -> str:
     """What to call a plugin whose name is not yet known."""
-    if isinstance(name := inspect.getattr_static(instance, "name", None), str) and name.strip():
+    name = instance.get("name") if isinstance(instance, dict) else inspect.getattr_static(instance, "name", None)
+    if isinstance(name, str) and name.strip():
         return name
     if path is not None:
         return path.stem

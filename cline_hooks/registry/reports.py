@@ -19,7 +19,7 @@ from .source import Origin
 
 @attrs.frozen
 class PluginInfo:
-    """An active plugin. `plugin` is the module or instance itself."""
+    """An active plugin. `plugin` is the module or instance itself. One that is `observed` is not obeyed."""
 
     name: str
     manifest: Manifest
@@ -27,6 +27,7 @@ class PluginInfo:
     path: Path | None = None
     origin: Origin = "object"
     plugin: Any = attrs.field(default=None, repr=False)
+    observed: bool = False
 
 
 @attrs.frozen

@@ -8,9 +8,9 @@ from typing import Any
 from .._util.callables import is_async
 from .._util.deadlines import call_within
 from ..data.errors import WireError, is_failure
-from ..data.messages import Message
-from ..data.runs import Decision, Snapshot
-from ..hooks.answers import NonsenseError, read_messages
+from ..data.messages import Message, Messages
+from ..data.runs import Snapshot
+from ..hooks.answers import Entry, NonsenseError, decision_of, read_messages
 from ..hooks.impls import Impl, Report, Shape
 from .contributions import Contributions, Rule
 from .plugin import Plugin
@@ -38,21 +38,33 @@ class Shaper:
 
     async def render_rules(self, snapshot: Snapshot, tool_names: Collection[str]) -> str:
         """The text of the rules that apply, parted by blank lines."""
-        texts = [
-            await self._call(impl, snapshot, read_rule_text)
-            for rule, impl in self._rules
-            if rule.when_tool_available is None or rule.when_tool_available in tool_names
-        ]
-        return "\n\n".join(filter(None, texts))
+        texts = []
+        for rule, impl in self._rules:
+            if rule.when_tool_available is None or rule.when_tool_available in tool_names:
+                text = await self._call(impl, snapshot, read_rule_text)
+                texts += [text] if text and await self._counts(impl, snapshot, "system_prompt") else []
+        return "\n\n".join(texts)
 
     async def build_messages(
         self, snapshot: Snapshot, messages: tuple[Message, ...], guards: bool | None
     ) -> tuple[Message, ...]:
         """`messages` after each builder in turn."""
         for impl in self._builders + self._guards if guards is None else self._guards if guards else self._builders:
-            built = await self._call(impl, snapshot, read_built, messages)
-            messages = messages if built is None else built
+            given = messages if type(messages) is Messages else Messages(messages)
+            built = await self._call(impl, snapshot, read_built, given)
+            if built is not None and built is not given and built != messages:
+                messages = built if await self._counts(impl, snapshot, "messages") else messages
         return messages
+
+    async def _counts(self, impl: Impl, snapshot: Snapshot, field: str) -> bool:
+        """Whether a change is to be made. An observed plugin's is only recorded."""
+        if impl.observed:
+            await self._decide(snapshot, (impl, "continue", None, (field,), None))
+        return not impl.observed
+
+    async def _decide(self, snapshot: Snapshot, entry: Entry) -> None:
+        if (told := self._report(snapshot, decision_of(entry))) is not None:
+            await told
 
     def _impl(self, plugin: Plugin, step: str, function: Callable[..., Any]) -> Impl:
         impl = plugin.impl(step, function)
@@ -66,8 +78,8 @@ class Shaper:
             if not is_failure(error):
                 raise
             failure = impl.blame(error)
-        await self._report(snapshot, Decision(impl.plugin, impl.hook, impl.failure_verdict, reason=failure.problem))
-        if not impl.ignore_errors:
+        await self._decide(snapshot, (impl, impl.failure_verdict, None, (), failure.problem))
+        if not (impl.ignore_errors or impl.observed):
             raise failure
         impl.log(failure)
         return None

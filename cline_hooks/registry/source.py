@@ -53,6 +53,8 @@ class Source:
     """Used in place of the plugin's own, to try out a mend."""
     auto_approve: bool | frozenset[str] | None = None
     """Which of its MCP tools run unasked: all, none or those named. `None` if the settings do not say."""
+    observed: bool = False
+    """It is only being tried: its answers and failures change nothing."""
     follows: bool = False
     """It guards the parent session, and so this one whatever its model."""
     workspace: Path | None = None

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import logging
+import re
 from collections.abc import Mapping, MutableMapping
 from typing import Any, Protocol
 
@@ -63,8 +65,19 @@ class PluginTelemetry:
         self._forward(method, f"plugin.{name}", *value, freeze({**(fields or {}), "plugin_name": self._plugin}))
 
 
+_NO_MESSAGE = object()
+
+
 class PluginLogger(logging.LoggerAdapter[logging.Logger]):
     """Adds `plugin_name` and `session_id` to each record, and keeps the caller's own `extra`."""
+
+    def log(self, level: Any, msg: Any = _NO_MESSAGE, *args: Any, **kwargs: Any) -> None:
+        """As a logger's. As in Cline, the level may be left out, and a dict of details may follow the text."""
+        if not isinstance(level, int):
+            level, msg, args = logging.INFO, level, args if msg is _NO_MESSAGE else (msg, *args)
+        if len(args) == 1 and isinstance(args[0], Mapping) and not re.search(r"%[(sr]", str(msg)):
+            msg, args = "%s %s", (msg, json.dumps(args[0], default=str))
+        super().log(level, msg, *args, **kwargs | {"stacklevel": kwargs.get("stacklevel", 1) + 1})
 
     def process(self, msg: Any, kwargs: MutableMapping[str, Any]) -> tuple[Any, MutableMapping[str, Any]]:
         """Merge the two."""

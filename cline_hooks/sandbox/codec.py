@@ -10,34 +10,35 @@ import attrs
 
 from ..data.events import Event
 from ..data.frozen import freeze
-from ..data.messages import Message, ToolCall, shared_prefix
+from ..data.messages import Message, Messages, ToolCall, shared_prefix
 from ..data.runs import RunResult, Snapshot
 from ..data.wire import from_wire, to_wire
 from ..providers.model import Chunk, ModelRequest
 from ..tools.tool import Tool, ToolResult
 
-Messages = tuple[Message, ...]
+History = tuple[Message, ...]
 
 CHUNKS: dict[str, type] = {cls.__name__: cls for cls in get_args(Chunk)}
 _CLASSES: dict[str, Any] = {"tool": Tool, "assistant_message": Message}
 
 
-def encode_growth(old: Messages, new: Messages) -> dict[str, Any]:
+def encode_growth(old: History, new: History) -> dict[str, Any]:
     """`new`, as how much of `old` to keep and what to add."""
     keep = shared_prefix(old, new)
-    return {"keep": keep, "add": to_wire(new[keep:]) if keep < len(new) else []}
+    return {"keep": keep, "add": to_wire(list(new[keep:])) if keep < len(new) else []}
 
 
-def decode_growth(old: Messages, growth: Mapping[str, Any]) -> Messages:
+def decode_growth(old: History, growth: Mapping[str, Any]) -> History:
     """The reverse of `encode_growth`."""
-    return old[: growth["keep"]] + (from_wire(growth["add"], Messages) if growth["add"] else ())
+    added = from_wire(growth["add"], History) if growth["add"] else ()
+    return Messages((*old[: growth["keep"]], *added))
 
 
 class _Memory:
     """What has crossed. Requests have a lane of their own, as builders make them differ from the history."""
 
     def __init__(self) -> None:
-        self._lanes: dict[str, Messages] = {"history": (), "request": (), "builder": ()}
+        self._lanes: dict[str, History] = {"history": (), "request": (), "builder": ()}
         self._snapshot = Snapshot()
 
 
@@ -75,7 +76,7 @@ class Encoder(_Memory):
     def _with_messages(self, holder: Snapshot | ModelRequest | RunResult, lane: str) -> Any:
         return to_wire(attrs.evolve(holder, messages=())) | {"messages": self._growth(holder.messages, lane)}
 
-    def _growth(self, messages: Messages, lane: str) -> dict[str, Any]:
+    def _growth(self, messages: History, lane: str) -> dict[str, Any]:
         old, self._lanes[lane] = self._lanes[lane], messages
         return encode_growth(old, messages)
 
@@ -115,6 +116,6 @@ class Decoder(_Memory):
     def _with_messages(self, wire: dict[str, Any], cls: Any, lane: str) -> Any:
         return attrs.evolve(from_wire(wire | {"messages": []}, cls), messages=self._growth(wire["messages"], lane))
 
-    def _growth(self, growth: Mapping[str, Any], lane: str) -> Messages:
+    def _growth(self, growth: Mapping[str, Any], lane: str) -> History:
         self._lanes[lane] = decode_growth(self._lanes[lane], growth)
         return self._lanes[lane]

@@ -66,18 +66,18 @@ class Proxies:
         )
         return hookimpl(specname=hook, tryfirst=tryfirst, trylast=trylast)(proxy)
 
-    def contribution(self, item: Any, index: int, is_async: bool) -> Any:
+    def contribution(self, item: Any, index: int, trait: bool) -> Any:
         """Something that the plugin registered, with a stand-in where its function was."""
         match item:
             case Tool():
-                return self._tool(index, item, is_async)
+                return self._tool(index, item, trait)
             case Command():
                 return attrs.evolve(item, handler=partial(self._command, index))
             case Rule(content=None):
                 return attrs.evolve(item, content=partial(self._call, "rule", {"index": index}))
             case MessageBuilder():
                 return attrs.evolve(item, build=partial(self._build, index))
-            case Provider():
+            case Provider() if trait:
                 return attrs.evolve(item, create_model=partial(self._create_model, index, item.name))
         return item
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from types import SimpleNamespace
 from typing import Any
 
+import attrs
 from anyio.abc import TaskGroup
 
 from .._util.deadlines import OverranError
@@ -36,7 +37,7 @@ class Sandboxed:
 
     _ctx: PluginContext | None = None
     _loaded: dict[str, Any] | None = None
-    _registered: list[Any] | None = None
+    _registered: dict[str, Any] | None = None
 
     def __init__(self, source: Source, group: TaskGroup, import_seconds: float) -> None:
         allowed = _INHERITED.union(source.grants or ())
@@ -59,7 +60,8 @@ class Sandboxed:
                 await self._remote.connection()
         except PluginError as error:
             return Plugin(self._source, self._remote.name, claim=self._claim, error=error)
-        return read_plugin(self._source, self._proxy())
+        self._stand_in = self._proxy()
+        return read_plugin(self._source, self._stand_in)
 
     async def _prepare(self, connection: Connection) -> None:
         """Import the plugin in a new worker; and if an earlier one was set up, set this one up the same."""
@@ -89,8 +91,9 @@ class Sandboxed:
         ctx.on_dispose(self._remote.close)
         with self._as_plugin_error("setup", "Move slow work to ctx.start_task, or raise hook_timeout."):
             self._registered = made = await self._set_up(await self._remote.connection())
-        for field, index, fields, is_async in made:
-            item = self._proxies.contribution(KINDS[field].cls(**fields), index, is_async)
+        self._stand_in.manifest = attrs.evolve(self._stand_in.manifest, hold_stream=made["holds_stream"])
+        for field, index, fields, trait in made["items"]:
+            item = self._proxies.contribution(KINDS[field].cls(**fields), index, trait)
             getattr(api, f"register_{field.removesuffix('s')}")(item)
         early, self._early_events = self._early_events, None
         for params in early or ():

@@ -84,7 +84,7 @@ class _Worker:
             }
         return {"manifest": attrs.asdict(plugin.manifest), "hooks": hooks}
 
-    async def setup(self, emit: Emit, facts: dict[str, Any], level: int) -> list[Any]:
+    async def setup(self, emit: Emit, facts: dict[str, Any], level: int) -> dict[str, Any]:
         host = HostBridge(self._server)
         log.handlers, log.propagate = [host], False
         logging.getLogger("cline_hooks.plugin").setLevel(level or logging.DEBUG)
@@ -103,11 +103,12 @@ class _Worker:
         self._manager = PluginManager([self._plugin], self._context, task_group=self._server.group)
         await self._manager.initialize()
         self._made = made = self._manager.contributions
-        return [
-            [kind.field, index, _without_code(item), isinstance(item, Tool) and is_async(item.execute)]
+        items = [
+            [kind.field, index, _without_code(item), _trait(item)]
             for kind in KINDS.values()
             for index, item in enumerate(getattr(made, kind.field))
         ]
+        return {"items": items, "holds_stream": self._manager.holds_stream}
 
     async def tool(self, emit: Emit, index: int, call_id: str, arguments: dict[str, Any]) -> Any:
         snapshot, workspace = arguments["snapshot"], self._context.workspace_info
@@ -142,6 +143,7 @@ class _Worker:
         """Create the model if it is new; and if there is a request, stream the reply."""
         if (index, model_id) not in self._models:
             provider = self._made.providers[index]
+            assert provider.create_model is not None
             self._models[index, model_id] = await make_model(provider.name, provider.create_model, model_id)
         if "request" in arguments:
             async with open_stream(self._models[index, model_id], arguments["request"]) as stream:
@@ -187,6 +189,11 @@ def _plan(impl: Impl, read: Callable[[Any], Any], /, *args: object, **keywords: 
             raise impl.blame(error) from None
 
     return Job(work, inline=is_ready)
+
+
+def _trait(item: object) -> bool:
+    """What the host must know of the code that stays here: that a tool's is async, or that a provider has any."""
+    return is_async(item.execute) if isinstance(item, Tool) else getattr(item, "create_model", None) is not None
 
 
 def _without_code(item: Any) -> Any:

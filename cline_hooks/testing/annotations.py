@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints, is_typedd
 
 from ..data.errors import ConfigError
 from ..hooks import specs
-from ..hooks.answers import Skip, Stop
+from ..hooks.answers import Continue, Skip, Stop
 from ..hooks.impls import Impl
 from ..tools.schemas import UNIONS, peel, type_hints
 
@@ -19,7 +19,7 @@ def annotation_flaws(impl: Impl) -> Iterator[str]:
     wanted, function = get_type_hints(getattr(specs, impl.hook)) | {"input": dict}, inspect.unwrap(impl.function)
     answers = [*_classes(wanted["return"]), NoneType]
     if wanted["return"] is not NoneType:
-        answers += [Stop, dict, *([Skip] if impl.hook == "before_tool" else [])]
+        answers += [Stop, dict, *{"before_tool": [Skip], "after_model": [Continue]}.get(impl.hook, [])]
     for name, annotation in inspect.get_annotations(function).items():
         try:
             hint = type_hints(SimpleNamespace(__annotations__={name: annotation}), function)[name]

@@ -117,14 +117,15 @@ def check_invariant(
     with open_search(plugins, effort, prompt, settings) as search:
         if isinstance(script, Iterable | os.PathLike):
             breaks(turns := closed_script(script))
+            others: list[list[Turn]] = []
         else:
             from .counterexamples import find_script  # Needs the extra.
 
             wanted = [phrases] if isinstance(phrases, str) else list(phrases)
-            turns = find_script(search, script, wanted, invariant, breaks, examples)
+            turns, others = find_script(search, script, wanted, invariant, breaks, examples)
         report = _report(search, proofs, firsts[0] if firsts else None)
         if broken:
-            raise explain_breach(Proof(search, turns or proofs[-1].script, holds), rule, broken[0][0], report)
+            raise explain_breach(Proof(search, turns or proofs[-1].script, holds), rule, broken[0][0], report, others)
         scripts = [proof.script for proof in proofs]
         _warn(list(_weaknesses(search, scripts)) or rule.weaknesses(search, scripts))
     return attrs.evolve(report, trials=search.tally.trials)

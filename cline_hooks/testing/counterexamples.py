@@ -30,8 +30,9 @@ def find_script(
     invariant: object,
     breaks: Callable[[list[Turn]], bool],
     examples: int,
-) -> list[Turn]:
-    """The smallest script that `breaks` the invariant; none if no script does."""
+) -> tuple[list[Turn], list[list[Turn]]]:
+    """The smallest script that `breaks` the invariant, if any does; and those that try each phrase."""
+    sweep = []
     if scripts is None:
         tools = workspace_stand_ins() | {tool.name: tool for tool in search.tools}
         own = phrases or phrases_in(invariant)
@@ -44,9 +45,9 @@ def find_script(
         ]
         sweep = list(_sweep(chosen, texts, examples * 2 // 3))
         if script := next(filter(breaks, sweep), None):
-            return _fewest_calls(script, breaks)
+            return _fewest_calls(script, breaks), sweep
         scripts, examples = strategies.scripts(*chosen, phrases=texts), examples - len(sweep)
-    return smallest(scripts.map(closed_script), breaks, examples, search.effort.seed) or []
+    return smallest(scripts.map(closed_script), breaks, examples, search.effort.seed) or [], sweep
 
 
 def _sweep(tools: Sequence[Tool], phrases: Sequence[str], most: int) -> Iterator[list[Turn]]:

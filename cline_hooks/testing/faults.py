@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from ..data.errors import ConfigError
 from ..providers.scripted import NO_OUTPUT, Turn
 from .invariants import Invariant
-from .mends import guard_mends, order_mends
+from .mends import guard_mends, holds_for, order_mends
 from .order_reports import OrderError, OrderReport, count
 from .orders import Order
 from .outcomes import Difference, outcome_of
@@ -44,8 +44,10 @@ def explain_difference(proof: Proof, first: Order, odd: Order, report: OrderRepo
     return OrderError(lines, names, mends, report)
 
 
-def explain_breach(proof: Proof, invariant: Invariant, bad: Order, report: OrderReport) -> OrderError:
-    """For an order in which an invariant fails. The `proof` has whether it holds in each order."""
+def explain_breach(
+    proof: Proof, invariant: Invariant, bad: Order, report: OrderReport, others: Sequence[list[Turn]]
+) -> OrderError:
+    """For an order in which an invariant fails. A mend must hold for the `others` too, which are further scripts."""
     search, script = proof.search, proof.script
     breach = invariant.breach(search.trial(bad, script))
 
@@ -68,6 +70,7 @@ def explain_breach(proof: Proof, invariant: Invariant, bad: Order, report: Order
             f"  Order 1, where it holds: {', '.join(shown[0])}\n  Order 2, where it fails: {', '.join(shown[1])}",
             *_shown(outcome_of(holding).first_difference(outcome_of(failing))),
         ]
+    mends = [mend for mend in mends if all(holds_for(mend, proof, other) for other in others)]
     lines += [
         f"The failure: {breach.message if breach else 'It did not recur.'}",
         "The model's calls:",

@@ -53,6 +53,8 @@ class Invariant:
     function: Callable[[Trial], Any]
     _reads_plugins: bool = False
     _has_answered: bool = False
+    _has_said_nothing: bool = False
+    _has_matched: bool = False
     _odd_answer: str | None = None
 
     @property
@@ -64,7 +66,9 @@ class Invariant:
         """`None` if it holds."""
         try:
             verdict = self.function(trial)
-        except AssertionError as error:
+        except BaseException as error:
+            if not isinstance(error, AssertionError) and type(error).__name__ != "Failed":  # As `pytest.fail` raises.
+                raise
             place = tuple((frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__))
             return Breach(str(error).strip().partition("\n")[0] or "An assertion failed.", place[1:])
         finally:
@@ -76,22 +80,36 @@ class Invariant:
             kind = type(verdict).__name__
             raise ConfigError(f"{self.name} returned a {kind}, which is always true. Wrap it in all(...) or any(...).")
         self._has_answered |= verdict is not None
-        if callable(verdict) or (isinstance(verdict, list | tuple | set) and any(item is False for item in verdict)):
+        self._has_said_nothing |= verdict is None
+        self._has_matched |= verdict is not None and not isinstance(verdict, bool)
+        items = (
+            verdict.values()
+            if isinstance(verdict, dict)
+            else verdict
+            if isinstance(verdict, list | tuple | set)
+            else ()
+        )
+        if callable(verdict) or any(item is False for item in items):
             self._odd_answer = type(verdict).__name__
         return None if verdict is None or verdict else Breach(f"It returned {verdict!r}.")
 
     def weaknesses(self, search: Search, scripts: Sequence[list[Turn]]) -> Iterator[str]:
         """Why it shows nothing that it has held for these scripts."""
         names = names_used(self.function)
+        # Context cannot change a scripted call, so it matters only to an invariant that reads more than those.
+        reads_more = not names or bool(names & {"sent", "requests", "result", "events"})
+        could_break = search.tally.changed or (search.tally.has_context and reads_more)
         if self._odd_answer:
             yield f"{self.name} returned a {self._odd_answer}, which is true whatever it holds. Return a bool."
+        elif self._has_matched and self._has_said_nothing:
+            yield f"{self.name} sometimes returned None, which passes. If that means a failure, return bool(...)."
         elif (
             not self._has_answered and names and not any(name.startswith(("raise", "assert", "fail")) for name in names)
         ):
             yield f"{self.name} can never fail: it neither asserts nor returns anything. Add the missing `return`."
         elif names & {"usage", "session_usage"} and not any(turn.usage for script in scripts for turn in script):
             yield f'{self.name} reads usage, but no turn has any. Give each a "usage": {{"inputTokens": 900}}.'
-        elif not (self._reads_plugins or search.tally.changed) and all(self._holds_alone(search, s) for s in scripts):
+        elif not (self._reads_plugins or could_break) and all(self._holds_alone(search, s) for s in scripts):
             yield (
                 f"{self.name} also holds with no plugin at all, so no script tried what it forbids. "
                 "Pass a script that does, or the `phrases` for generated calls to hold."

@@ -11,6 +11,7 @@ from typing import Any
 import attrs
 
 from ..data.errors import PluginError
+from ..providers.scripted import Turn
 from ..registry.manifest import Manifest
 from .orders import Edge, Order
 from .proof import Proof
@@ -63,6 +64,16 @@ def order_mends(proof: Proof, good: Order, number: int) -> Iterator[Mend]:
     manifests = {index: attrs.evolve(constraints.manifests[index], after=names) for index, names in after.items()}
     if edges and _agree(proof, manifests, edges):
         yield Mend({constraints.names[index]: {"after": names} for index, names in after.items()}, number)
+
+
+def holds_for(mend: Mend, proof: Proof, script: list[Turn]) -> bool:
+    """Whether a mend that was found for one script also does for another."""
+    known = proof.search.constraints
+    changes = {known.names.index(name): fields for name, fields in mend.changes.items()}
+    after = ((name, later) for later, fields in changes.items() for name in fields.get("after", ()))
+    edges = [(known.names.index(name), later) for name, later in after if name in known.names]
+    manifests = {index: attrs.evolve(known.manifests[index], **fields) for index, fields in changes.items()}
+    return _agree(Proof(proof.search, script, proof.observe), manifests, edges)
 
 
 def _turning_point(good: Order, bad: Order, is_bad: Callable[[Order], bool]) -> Edge:

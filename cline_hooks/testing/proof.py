@@ -159,5 +159,7 @@ class Proof:
         """The groups of plugins in which load order works in a way that rounds do not describe."""
         if trace.steers_at_setup:
             yield self.search.with_setup
-        for hook in trace.tangled | self.search.tangled(self._manifests):
+        # Where nobody has steered, every plugin of the hook got the same, whatever the order.
+        steered = {each.tier.hook for each in trace.rounds for call in each.calls if call.effect.steers}
+        for hook in (self.search.tangled(self._manifests) & steered) | trace.tangled:
             yield {spot.plugin for tier, spots in trace.spots.items() if tier.hook == hook for spot in spots}

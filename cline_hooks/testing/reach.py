@@ -49,10 +49,17 @@ def fingerprint(root: object) -> Hashable:
     found = reachable(root)
     if any(item is _UNREADABLE for item in found):
         return object()
-    return tuple(
-        repr(item) if isinstance(item, _VALUES) else len(item) if isinstance(item, (*_CONTAINERS, dict, set)) else None
-        for item in found
-    )
+    return tuple(map(_token, found))
+
+
+def _token(item: Any) -> Hashable:
+    """What an object is, apart from the parts that follow it."""
+    if isinstance(item, _VALUES):
+        return repr(item)
+    if isinstance(item, types.FunctionType | type):
+        return item.__qualname__
+    size = len(item) if isinstance(item, (*_CONTAINERS, dict, set)) else None
+    return type(item).__qualname__, size, *getattr(item, "__dict__", ())
 
 
 def names_used(function: object) -> set[str]:

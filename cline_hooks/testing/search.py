@@ -121,7 +121,13 @@ class Search:
         shapers = {each: i for each in plugins for i in each.hookimpls.values() if i.hook == "before_model"}
         wraps = any(each.manifest.guard and impl.shape.is_wrapper for each, impl in shapers.items())
         leads = leading_guards(plugins, [each for each in plugins if each.name in self._builders])
-        return {*["before_model"] * (wraps or bool(leading_guards(plugins, shapers))), *[BUILDER] * bool(leads)}
+        # These guards keep their place among the others, and are asked again only if a later plugin rewrites.
+        mixed = {i.hook for each in plugins if each.manifest.guard for i in each.hookimpls.values()}
+        return {
+            *mixed & {"before_run", "after_model"},
+            *["before_model"] * (wraps or bool(leading_guards(plugins, shapers))),
+            *[BUILDER] * bool(leads),
+        }
 
     async def _survey(self) -> None:
         config, context = harness_settings(self._sources, **self._settings)

@@ -25,7 +25,7 @@ from .._util.spelling import camel, suggest
 from ..data.frozen import Json, thaw
 from ..data.messages import ImagePart, Message, ReasoningPart, TextPart, ToolCall, ToolResultPart
 from ..data.wire import to_wire
-from ..hooks.answers import Skip, Stop
+from ..hooks.answers import Continue, Skip, Stop
 from ..hooks.chains import SteeringChain
 from ..hooks.kinds import CHAINS
 from ..registry.manifest import CAPABILITIES, Manifest
@@ -44,6 +44,7 @@ _PHRASE_TRIES = st.sampled_from([0, 4, 4])
 
 _TEXT = st.text(min_size=1, max_size=12)
 _NAMES = st.text("abcdefghijklmnopqrstuvwxyz", min_size=1, max_size=6)
+_WORDS = _TEXT.filter(str.strip)
 _CALL_IDS = st.integers(1, 999).map("call_{}".format)
 _SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | _TEXT
 _JSON = st.recursive(
@@ -127,7 +128,7 @@ def scripts(*tools: Tool, phrases: Iterable[str] = (), max_turns: int = 3) -> st
 
 
 def answers(hook: str, tool: Tool | None = None) -> st.SearchStrategy[Any]:
-    """Valid answers from `hook` in every form: `None`, `Stop`, `Skip`, its own class, and mappings in either case.
+    """Valid answers from `hook` in every form: `None`, the shorthands, its own class, and mappings in either case.
 
     A rewritten input fits `tool`, if that is given. An observer's only answer is `None`.
     """
@@ -147,6 +148,10 @@ def answers(hook: str, tool: Tool | None = None) -> st.SearchStrategy[Any]:
         "input": _OBJECTS if tool is None else _inputs(tool, ()),
         "policy": st.builds(ToolPolicy, flag, flag),
         "result": _RESULTS,
+        "prompt": _WORDS,
+        "system_prompt": _TEXT,
+        "message": _TEXT | _replies(),
+        "feedback": _WORDS,
     }
     allowed = {name: value for name, value in values.items() if name in attrs.fields_dict(chain.answer_class)}
     fields = st.fixed_dictionaries({}, optional=allowed)
@@ -154,6 +159,7 @@ def answers(hook: str, tool: Tool | None = None) -> st.SearchStrategy[Any]:
         st.none(),
         st.builds(Stop, reason),
         st.builds(Skip, reason) if "skip" in allowed else st.nothing(),
+        st.builds(Continue, _WORDS) if "feedback" in allowed else st.nothing(),
         fields.map(lambda given: chain.answer_class(**given)),
         fields,
         fields.map(lambda given: {camel(name): to_wire(value) for name, value in given.items()}),

@@ -21,7 +21,8 @@ class Tally:
     refused: int = 0
     steered: set[str] = attrs.Factory(set)
     changed: set[str] = attrs.Factory(set)
-    """Those that rewrote or added something."""
+    """Those that rewrote something, or added anything but context."""
+    has_context: bool = False
     relied_on: set[str] = attrs.Factory(set)
     """Those that blocked something, or changed a result or a request's messages."""
     unfit: str | None = None
@@ -32,7 +33,7 @@ class Tally:
 
     def add(self, trial: Trial, gate: Gate, trace: Tracer, names: tuple[str, ...]) -> None:
         """Count one trial of all the plugins, whose `names` these are."""
-        decisions = trial.result.decisions
+        decisions = [each for each in trial.result.decisions if each.enforced]
         started = [event.tool_call for event in trial.events if event.type == "tool-started" and event.tool_call]
         fit = []
         for call in started:
@@ -45,7 +46,8 @@ class Tally:
         self.ran += len(trial.executed)
         self.refused += len(reached - {call.tool_call_id for call in trial.executed})
         self.steered |= {each.plugin for each in decisions if each.changed or each.verdict != "continue"}
-        self.changed |= {each.plugin for each in decisions if each.changed}
+        self.changed |= {each.plugin for each in decisions if {*each.changed} - {"append_context"}}
+        self.has_context |= any("append_context" in each.changed for each in decisions)
         self.relied_on |= {d.plugin for d in decisions if d.verdict in ("skip", "stop") or "result" in d.changed}
 
         failed = {(each.plugin, each.hook): each.reason or "" for each in decisions if "error" in each.verdict}

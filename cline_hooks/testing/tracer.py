@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import attrs
 
 from .._util.callables import call
+from ..data.events import EVENT_TYPES
 from ..data.messages import Message
 from ..data.runs import Decision, RunResult, Snapshot
 from ..hooks.answers import Answer, NonsenseError, read_answer
@@ -147,6 +148,8 @@ class Tracer(Instrument):
         self.tangled.update([hook] * (first and last))
         is_apart = impl.guard and hook in ("before_tool", "after_tool", "before_model", BUILDER)
         tier = Tier(hook if names else f"{impl.plugin} {hook}", (is_apart, shape.is_wrapper, first, last), last)
+        if impl.events is not None and hook == "on_event":
+            tier = tier._replace(rank=(*tier.rank, *(type in impl.events for type in EVENT_TYPES)))
 
         def add(tier: Tier, at: int | None = None) -> Spot:
             spots, place = self.spots[tier], self._places[impl.plugin]
@@ -263,6 +266,8 @@ class Tracer(Instrument):
     def _effect(self, made: Call, decision: Decision | None, is_wrapped: bool) -> Effect:
         tier, verdict = made.spot.tier, decision.verdict if decision else None
         answer_class = getattr(CHAINS.get(tier.hook), "answer_class", None)
+        if decision is not None and not decision.enforced:
+            return Effect()
         if verdict == "error":
             return Effect("failed", steers=True, ends_chain=not tier.is_unwinding)
         if made.answer is None or verdict == "error-ignored":

@@ -18,7 +18,8 @@ async def run_tool(tool: Tool, input: Json, context: ToolContext) -> ToolResult:
     """Execute `tool` on its own copy of `input`. Whatever goes wrong becomes an error result."""
     threaded = not tool._is_async
     try:
-        running = _in_thread(tool, thaw(input), context) if threaded else tool.execute(thaw(input), context)
+        args: tuple[Any, ...] = (thaw(input), context) if tool._takes_context else (thaw(input),)
+        running = _in_thread(tool, args) if threaded else tool.execute(*args)
         output = await await_within(tool.timeout, running)
     except OverranError as error:
         context.cancelled = True
@@ -38,11 +39,11 @@ async def run_tool(tool: Tool, input: Json, context: ToolContext) -> ToolResult:
         return failure(f'Tool "{tool.name}" ran, but its result is not JSON: {problem}')
 
 
-async def _in_thread(tool: Tool, input: Any, context: ToolContext) -> Any:
+async def _in_thread(tool: Tool, args: tuple[Any, ...]) -> Any:
     def work() -> tuple[Any, BaseException | None]:
         # Carried by hand, because asyncio's futures mishandle SystemExit and StopIteration.
         try:
-            return tool.execute(input, context), None
+            return tool.execute(*args), None
         except FAILURES as error:
             return None, error
 

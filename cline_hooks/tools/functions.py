@@ -6,7 +6,7 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from types import NoneType, SimpleNamespace
-from typing import TYPE_CHECKING, Any, TypeVar, cast, get_args, get_origin, overload
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, cast, get_args, get_origin, overload
 
 import attrs
 
@@ -24,30 +24,28 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-@overload
-def create_tool(
-    function: Callable[..., Any],
-    /,
-    *,
-    name: str | None = None,
-    description: str | None = None,
-    timeout: float | None = 30,
-    completes_run: bool = False,
-    needs_approval: bool = False,
-    effects: Mapping[str, str | Sequence[str]] | None = None,
-) -> Tool: ...
+class ToolOptions(TypedDict, total=False):
+    """The keywords of `create_tool`."""
+
+    name: str | None
+    description: str | None
+    timeout: float | None
+    completes_run: bool
+    needs_approval: bool
+    effects: Mapping[str, str | Sequence[str]] | None
+    timeout_ms: float
 
 
 @overload
-def create_tool(
-    *,
-    name: str | None = None,
-    description: str | None = None,
-    timeout: float | None = 30,
-    completes_run: bool = False,
-    needs_approval: bool = False,
-    effects: Mapping[str, str | Sequence[str]] | None = None,
-) -> Callable[[Callable[..., Any]], Tool]: ...
+def create_tool(function: Callable[..., Any], /, **options: Unpack[ToolOptions]) -> Tool: ...
+
+
+@overload
+def create_tool(*, input_schema: Json, execute: Callable[..., Any], **options: Unpack[ToolOptions]) -> Tool: ...
+
+
+@overload
+def create_tool(**options: Unpack[ToolOptions]) -> Callable[[Callable[..., Any]], Tool]: ...
 
 
 def create_tool(
@@ -60,6 +58,9 @@ def create_tool(
     completes_run: bool = False,
     needs_approval: bool = False,
     effects: Mapping[str, str | Sequence[str]] | None = None,
+    timeout_ms: float | None = None,
+    input_schema: Json = None,
+    execute: Callable[..., Any] | None = None,
 ) -> Tool | Callable[[Callable[..., Any]], Tool]:
     """Make a `Tool` of a typed function or bound method. As a decorator, it works bare or with keywords.
 
@@ -67,7 +68,15 @@ def create_tool(
     tool and its parameters. A parameter annotated `ToolContext`, or an unannotated one named `context`, gets the
     call's context instead. What cannot be expressed in JSON raises `ConfigError` here, not at the first call.
     `effects` names the parameters that hold commands or paths, as in `{"writes": "target"}`, for guards to read.
+
+    As in Cline, it also takes a `name`, an `input_schema` and an `execute(input, context)`, and `timeout_ms`.
     """
+    timeout = timeout if timeout_ms is None else timeout_ms / 1000
+    if input_schema is not None or execute is not None:
+        if input_schema is None or execute is None or name is None or function is not None:
+            raise ConfigError("create_tool takes a typed function, or else all of name, input_schema and execute.")
+        flags: dict[str, Any] = {"needs_approval": needs_approval, "declared_effects": effects}
+        return Tool(name, description or "", input_schema, execute, completes_run, timeout, **flags)
 
     def decorate(function: Callable[..., Any]) -> Tool:
         _check_function(function, name)

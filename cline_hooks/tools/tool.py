@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
@@ -40,7 +41,8 @@ def _only_a_definition(input: object, context: object) -> NoReturn:
 
 @attrs.frozen
 class Tool:
-    """Something that a model can call: `execute(input, context)`, plain or async, returns a JSON value.
+    """Something that a model can call: `execute(input, context)` or `execute(input)`, plain or async,
+    returns a JSON value.
 
     A successful call of a tool with `completes_run` ends the run. `timeout` is in seconds, or `None` for no limit.
     A tool with `needs_approval` runs only once the host approves, unless the host's policy says otherwise.
@@ -65,6 +67,16 @@ class Tool:
     @functools.cached_property
     def _is_async(self) -> bool:
         return is_async(self.execute)
+
+    @functools.cached_property
+    def _takes_context(self) -> bool:
+        try:
+            inspect.signature(self.execute, follow_wrapped=False).bind(None, None)
+        except TypeError:
+            return False
+        except ValueError:  # It is built in, and has no signature.
+            pass
+        return True
 
     def effects(self, input: Json) -> Effects:
         """What a call with `input` would do. A guard that asks this works on any host. It never raises."""
@@ -98,9 +110,13 @@ class ToolPolicy:
 
 @attrs.frozen
 class ApprovalRequest:
-    """A call that waits for the host's approval. `input` is exactly what the tool would get."""
+    """A call that waits for the host's approval. `input` is exactly what the tool would get.
+
+    `reason` is what the plugin that asked for the approval gave as one.
+    """
 
     tool_name: str
     input: Json = attrs.field(converter=freeze)
     tool_call_id: str = ""
     session_id: str = ""
+    reason: str | None = None

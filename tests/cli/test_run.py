@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -182,3 +183,19 @@ def test_demo():
     assert "blocked by no-push" in done.stdout
     assert "sk-demo" not in done.stdout
     assert done.stdout.count("Checked: ") == 3
+
+
+@pytest.mark.parametrize(
+    ("answer", "named"),
+    [
+        ("{'system_prompt': str(snapshot.iteration)}", "the system prompt"),
+        ("{'messages': request.messages[-2:]}", "earlier messages"),
+        ("{'system_prompt': 'The same.', 'messages': request.messages + request.messages[:1]}", None),
+    ],
+)
+def test_a_trace_shows_silence_and_times_and_what_costs_the_cache(answer, named):
+    plugins = plugin_file("quiet.py"), plugin_file("a.py", f"return {answer}", "before_model(snapshot, request)")
+    turns = script(commands("true"), {"text": "Done."})
+    done = cli("run", "--script", turns, "--yes", "--trace", *(f"--plugin={each}" for each in plugins))
+    assert re.search(r"> run_commands .*\n  \[before_tool\] no answer from quiet \([\d.]+ .s\)\n", done.stdout)
+    assert re.findall("a altered (.*), which costs the prompt cache", done.stdout) == [named] * bool(named)

@@ -68,6 +68,11 @@ SCENARIOS = {
     "a note on the run": Scenario("before_run()", '{"append_context": "A note."}', ran=("ls",), sent="A note."),
     "a note on a call": Scenario("before_tool()", '{"append_context": "A note."}', ran=("ls",), sent="A note."),
     "a note on a result": Scenario("after_tool()", '{"append_context": "A note."}', ran=("ls",), sent="A note."),
+    "a note on a request": Scenario("before_model()", '{"append_context": "A note."}', ran=("ls",), sent="A note."),
+    "a note on a reply": Scenario("after_model()", '{"append_context": "A note."}', ran=("ls",), sent="A note."),
+    "a call is answered": Scenario(
+        "before_tool()", '{"result": ToolResult("From the cache.")}', sent="From the cache."
+    ),
     "a stop at the prompt": Scenario("before_run()", "Stop()", sent="", requests=0),
     "a stop at the request": Scenario("before_model()", "Stop()", sent="", requests=0),
     "a stop at the reply": Scenario("after_model()", "Stop()", requests=1),

@@ -281,7 +281,7 @@ async def test_a_tool_that_completes_the_run_ends_the_loop():
         return [echo(answer=42)]
 
     result = await manuals_agent()(model, "go", tools=[tool(completes_run=True)])
-    assert (result.iterations, result.output_text) == (1, '{"answer": 42}')
+    assert (result.iterations, result.output_text) == (1, '{"answer":42}')
 
 
 async def test_plugins_of_every_kind_keep_their_order_and_their_terms(tmp_path, monkeypatch):

@@ -23,7 +23,7 @@ async def test_the_source_of_a_silent_hook_is_one_call():
                     answer = Raised(error)
                 if answer is not None:
                     chain = chain or Chain(wiring, snapshot, request)
-                    if await chain.take(impls[0], answer):
+                    if (ends := chain.take(impls[0], answer)) and (ends is True or await ends):
                         return await chain.finish()
                     request = chain.request
                 if chain is not None:

@@ -223,3 +223,11 @@ def test_it_warns_only_in_the_sandbox(plugin_harness, monkeypatch, caplog, flag)
     monkeypatch.setenv("CLINE_HOOKS_SANDBOX", flag)
     plugin_harness("redact-secrets")
     assert ("`sandbox = false` under [redact-secrets]" in caplog.text) == bool(flag)
+
+
+@pytest.mark.parametrize("sandbox", ["true", "false"])
+@pytest.mark.parametrize("replies", [True, False])
+def test_replies_are_held_and_masked_on_request(plugin_harness, cline_dir, replies, sandbox):
+    write(cline_dir / "plugins.toml", f"[redact-secrets]\nsandbox = {sandbox}\nconfig.replies = {str(replies).lower()}")
+    trial = plugin_harness(discover=True).run([{"text": [KEY[:9], KEY[9:]]}])
+    assert [event.text for event in trial.events if event.text] == (["[redacted]"] if replies else [KEY[:9], KEY[9:]])

@@ -287,6 +287,8 @@ def forgets_to_return(trial):
     [
         ([Check], no_push, SHIP, "also holds with no plugin"),
         ([ALIAS], forgets_to_return, SHIP, '"forgets_to_return" can never fail'),
+        ([Check, bystander(0)], no_push, SHIP, "also holds with no plugin"),
+        ([Check, ALIAS], lambda trial: re.match("$", str(trial.executed or "")), SHIP, "sometimes returned None"),
         ([ALIAS], lambda trial: [no_push(trial)], SHIP, "returned a list"),
         ([ALIAS], lambda trial: trial.result.usage.input_tokens < 9, SHIP, "no turn has any"),
         ([Check], no_push, [calls(("run_commands", {"command": "git push"}))], 'Correct the input for "run_commands"'),
@@ -345,3 +347,36 @@ def test_a_plugin_that_counts_is_not_told_to_become_a_guard():
     with pytest.raises(OrderError, match='not offered for "check"') as caught:
         check_order([Quota, ALIAS], SHIP)
     assert all("after" in change for mend in caught.value.mends for change in mend.changes.values())
+
+
+def test_flags_that_default_on_the_class_are_told_apart():
+    class Taint(Hooks):
+        name, secret, plain = "taint", False, False
+
+        @hookimpl
+        def before_tool(self, input):
+            if (command := input["commands"][0]) in "xyz":
+                setattr(self, "secret" if command == "y" else "plain", True)
+            return Skip() if command == "q" and self.secret else None
+
+    def alias(old, new, **terms):
+        return type(old, (rewriter(old, old, new),), {"manifest": Manifest(["hooks"], **terms)})
+
+    plugins = [Taint, alias("x", "y"), alias("y", "z", after=["x"]), alias("p", "q"), alias("q", "r", after=["p"])]
+    with pytest.raises(OrderError):
+        check_order(plugins, [calls(("run_commands", {"commands": [word]})) for word in "xp"])
+
+
+def test_an_invariant_may_fail_as_a_pytest_test_does():
+    def strict(trial):
+        if not no_push(trial):
+            pytest.fail("It pushed.")
+
+    with pytest.raises(OrderError, match="It pushed"):
+        check_invariant([Check, ALIAS], strict, SHIP)
+
+
+def test_a_fix_holds_for_the_other_generated_scripts():
+    with pytest.raises(OrderError) as caught:
+        check_invariant([Check, ALIAS, rewriter("b", "send", "git push")], no_push, phrases=["ship", "send"])
+    assert [mend.changes for mend in caught.value.mends] == [{"check": {"guard": True}}]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar
 
 import attrs
 
 from ..._util.spelling import camel
-from ...data.events import Event, EventType
+from ...data.events import Event
 from ...data.frozen import freeze
 from ...data.messages import Message
 from ...data.runs import RunResult, Snapshot, Usage
@@ -17,8 +17,6 @@ from .inputs import ClineTool
 from .messages import Raw, read_message, read_part
 
 T = TypeVar("T", bound=attrs.AttrsInstance)
-
-EVENT_TYPES = get_args(EventType)
 
 
 def read_known(cls: type[T], raw: Raw, **fields: Any) -> T:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...data.errors import ConfigError
+from ...data.events import EVENT_TYPES
 from ...host.config import GateConfig
 from ...host.gates import open_dry_gate
 from ...registry.context import PluginContext, WorkspaceInfo
@@ -23,6 +24,7 @@ async def describe_plugins(sources: Sequence[Source]) -> dict[str, Any]:
     context = PluginContext(workspace_info=WorkspaceInfo(Path.cwd()))
     async with open_dry_gate(GateConfig(extensions=sources, dry_run=True), context) as (gate, _):
         plugins, made, impls = gate.plugins, gate.manager.contributions, gate.manager.hook.impls
+        heard = gate.manager.hook.heard
 
     tools = {tool.name for tool in made.tools}
     if problems := [f'  Plugin "{each.name}": {problem}' for each in plugins for problem in _obstacles(each, tools)]:
@@ -33,6 +35,8 @@ async def describe_plugins(sources: Sequence[Source]) -> dict[str, Any]:
         for hook, chain in impls.items()
         if chain
     }
+    if "after_model" in hooks:
+        hooks.setdefault("before_model", [])  # It delivers that hook's context.
     # Only that hook can have Cline ask, or refuse a tool that a request has hidden.
     if "before_model" in hooks or any(tool.needs_approval for tool in made.tools):
         hooks.setdefault("before_tool", [])
@@ -42,6 +46,7 @@ async def describe_plugins(sources: Sequence[Source]) -> dict[str, Any]:
         # The shim itself needs hooks, to make the failures of all the rest count.
         "capabilities": [name for name in _CAPABILITIES if name in declared or name == "hooks"],
         "hooks": hooks,
+        **({"events": sorted(heard)} if 0 < len(heard) < len(EVENT_TYPES) else {}),
         "tools": [definition(tool) | {"seconds": _seconds(tool.timeout)} for tool in made.tools],
         "commands": [{"name": command.name, "description": command.description} for command in made.commands],
     }
@@ -59,6 +64,8 @@ def _obstacles(plugin: PluginInfo, exported_tools: Collection[str]) -> Iterator[
             yield f'the "{capability}" capability is not exported.'
     if plugin.manifest.provider_ids or plugin.manifest.model_ids:
         yield "it has provider_ids or model_ids, and Cline does not tell a plugin the session's model."
+    if plugin.manifest.hold_stream:
+        yield "it has hold_stream, and Cline shows a reply as it streams."
     for tool in plugin.contributions.tools:
         if tool.name in CLINE_TOOLS:
             yield f"Cline's own tool \"{tool.name}\" would take the place of this plugin's."

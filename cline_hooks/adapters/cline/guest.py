@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import anyio
+import attrs
 
+from ..._util.log import log
 from ...data.errors import HookError, PluginError, RunStopped
-from ...data.frozen import freeze
-from ...data.messages import FinishReason, ToolCall
-from ...data.runs import Snapshot
+from ...data.events import EVENT_TYPES
+from ...data.frozen import as_text, freeze
+from ...data.messages import FinishReason, Message, ToolCall
+from ...data.runs import Snapshot, Usage
 from ...data.wire import to_wire
 from ...gate.gate import Gate
 from ...gate.judge import Ticket, misfit
@@ -26,11 +29,12 @@ from ...sandbox.bridge import remote_host
 from ...sandbox.server import Emit, Job, Server, die_with_host
 from ...tools.execution import run_tool
 from ...tools.tool import Tool, ToolContext, ToolResult, failure
-from .contexts import EVENT_TYPES, read_event, read_known, read_run_result, read_snapshot, read_tool
+from .contexts import read_event, read_known, read_run_result, read_snapshot, read_tool
 from .inputs import documented
 from .messages import BUILDERS, HOOKS, Raw, Transcript, read_message
 
 _LIFELINE = 3
+_CANNOT = ("prompt", "system_prompt", "message", "feedback")
 _STEERING = ("before_run", "before_model", "after_model", "before_tool", "after_tool")
 
 
@@ -45,6 +49,9 @@ class _Guest:
         self._server = server
         self._session_id = ""
         self._runs: dict[str, GateRun] = {}
+        self._notes: dict[str, list[Message]] = {}
+        """By agent, the context from `after_model`, which must wait for a hook in which Cline takes some."""
+        self._usages: dict[str, Usage] = {}
         self._lanes = {"history": Transcript(HOOKS), "request": Transcript(HOOKS), "builder": Transcript(BUILDERS)}
 
     def plan(self, method: str, params: Raw) -> Job:
@@ -54,6 +61,9 @@ class _Guest:
         if "snapshot" in params:
             history = self._lanes["history"].messages if "history" in growths else ()
             params["snapshot"] = read_snapshot(params["snapshot"], self._session_id, history)
+            if params["snapshot"].usage != Usage():
+                self._usages[params["snapshot"].run_id] = params["snapshot"].usage
+            params["snapshot"] = attrs.evolve(params["snapshot"], session_usage=sum(self._usages.values(), Usage()))
         if editable := growths.keys() - {"history"}:
             params["transcript"] = self._lanes[editable.pop()]
 
@@ -111,7 +121,8 @@ class _Guest:
 
     async def before_model(self, run: GateRun, request: Raw, transcript: Transcript) -> Raw:
         tools, options = tuple(map(read_tool, request["tools"])), request.get("options", {})
-        final = await run.request(request.get("systemPrompt", ""), transcript.messages, tools, options, shape=False)
+        messages = (*transcript.messages, *self._notes.pop(run.snapshot.agent_id, ()))
+        final = await run.request(request.get("systemPrompt", ""), messages, tools, options, shape=False)
         reply: Raw = {}
         if final.messages != transcript.messages:
             reply["messages"] = transcript.write(final.messages)
@@ -122,10 +133,16 @@ class _Guest:
 
     async def after_model(self, run: GateRun, message: Raw, reason: FinishReason) -> Raw:
         await run.reply(read_message(message), reason)
+        self._notes.setdefault(run.snapshot.agent_id, []).extend(await run.take_notes())
         return {}
 
     async def before_tool(self, run: GateRun, tool: Raw, call_id: str, input: Any) -> Raw:
         ticket = await run.admit(*self._read_call(tool, call_id, input))
+        if ticket.answered and ticket.result is not None:
+            # Cline cannot be given a result here. A refusal keeps the tool from running, and carries the answer.
+            log.warning('A plugin answered a call of "%s". Cline shows that to the model as a refusal.', tool["name"])
+            output = (await run.review(ticket)).output
+            return {"skip": True, "reason": f"The tool was not run, as a plugin had the answer: {as_text(output)}"}
         if ticket.result is not None:
             return {"skip": True, "reason": ticket.result.output["error"]}
         policy = {"policy": {"autoApprove": not ticket.approved}} if ticket.approved or ticket.waived else {}
@@ -166,7 +183,7 @@ class _Guest:
         """Each agent's latest run. The shim sends only the hooks that plugins have, so any may be the first."""
         run = self._runs.get(snapshot.agent_id)
         if run is None or not snapshot.run_id or run.snapshot.run_id != snapshot.run_id:
-            run = self._runs[snapshot.agent_id] = self._gate.mirror(snapshot)
+            run = self._runs[snapshot.agent_id] = self._gate.mirror(snapshot, _CANNOT)
         run.snapshot = snapshot
         return run
 

@@ -251,7 +251,9 @@ const hooks = {
   onEvent:
     has.on_event &&
     (({ snapshot, accumulatedText, result, ...event }) =>
-      orElse(ignore, () => fire("on_event", snapshot, { event: { ...event, result: bare(result) } }))),
+      settings.events?.includes(event.type) === false
+        ? undefined
+        : orElse(ignore, () => fire("on_event", snapshot, { event: { ...event, result: bare(result) } }))),
 };
 
 /** A run's result without its messages, which are the snapshot's. */

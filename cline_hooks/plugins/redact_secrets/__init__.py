@@ -14,6 +14,7 @@ from typing import Any
 import attrs
 
 from cline_hooks import (
+    AfterModelResult,
     AfterToolResult,
     BeforeModelResult,
     Manifest,
@@ -43,9 +44,13 @@ _REFUSAL = (
 
 @attrs.frozen
 class Settings:
-    """`patterns` are more regular expressions to mask. Their speed is up to you."""
+    """`patterns` are more regular expressions to mask. Their speed is up to you.
+
+    With `replies`, the model's own text is masked too, and none of it is shown until that is done.
+    """
 
     patterns: tuple[str, ...] = ()
+    replies: bool = False
 
 
 class RedactSecrets:
@@ -56,8 +61,10 @@ class RedactSecrets:
 
     def setup(self, api: PluginApi, ctx: PluginContext) -> None:
         """Collect what to look for."""
+        settings = ctx.config_as(Settings)
+        self.manifest = attrs.evolve(self.manifest, hold_stream=settings.replies)
         values = {value for name, value in os.environ.items() if is_secret_variable(name, value)}
-        self._patterns = [re.compile(each) for each in (*map(re.escape, values), *ctx.config_as(Settings).patterns)]
+        self._patterns = [re.compile(each) for each in (*map(re.escape, values), *settings.patterns)]
         if os.environ.get("CLINE_HOOKS_SANDBOX"):
             ctx.logger.warning(
                 "In the sandbox, redact-secrets cannot see the host's secret variables, so it does not mask their "
@@ -82,6 +89,12 @@ class RedactSecrets:
         """Mask ahead of the builders too: one that shortens a message could cut a key past recognition."""
         messages = self._mask_messages(request.messages)
         return None if messages == list(request.messages) else BeforeModelResult(messages=messages)
+
+    @hookimpl
+    def after_model(self, assistant_message: Message) -> AfterModelResult | None:
+        """Mask the reply's text, if the settings ask for that. Its calls must stay as they are to work."""
+        text = self._mask(assistant_message.text) if self.manifest.hold_stream else None
+        return None if text in (None, assistant_message.text) else AfterModelResult(message=text)
 
     def _mask_messages(self, messages: Sequence[Message]) -> list[Message]:
         if len(self._masked) > 4 * len(messages) + 1000:
