@@ -19,7 +19,7 @@ def annotation_flaws(impl: Impl) -> Iterator[str]:
     wanted, function = get_type_hints(getattr(specs, impl.hook)) | {"input": dict}, inspect.unwrap(impl.function)
     answers = [*_classes(wanted["return"]), NoneType]
     if wanted["return"] is not NoneType:
-        answers += [Stop, dict, *{"before_tool": [Skip], "after_model": [Continue]}.get(impl.hook, [])]
+        answers += [Stop, dict, *[Skip] * (impl.hook == "before_tool"), *[Continue] * (impl.hook == "after_model")]
     for name, annotation in inspect.get_annotations(function).items():
         try:
             hint = type_hints(SimpleNamespace(__annotations__={name: annotation}), function)[name]

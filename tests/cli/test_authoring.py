@@ -131,4 +131,4 @@ def test_annotations_are_compared_with_the_spec():
 
 
 def test_the_bundled_plugins_pass_the_checklist():
-    assert cli("plugin", "check", "--strict", *bundled()).stdout == "Plugins: 10. Errors: 0. Warnings: 0.\n"
+    assert cli("plugin", "check", "--strict", *bundled()).stdout == "Plugins: 12. Errors: 0. Warnings: 0.\n"

@@ -241,7 +241,7 @@ def test_plugins_that_share_state_get_no_proof():
         lambda: plugin("w", setup=lambda api, ctx: shared.clear(), before_run=lambda: shared.append(1)),
         lambda: plugin("r", before_run=lambda: {"append_context": str(shared)}),
     ]
-    report = check_invariant([*pair, *idle(6)], no_push, SHIP, samples=5)
+    report = check_invariant([*pair, *idle(6)], lambda trial: KEY not in trial.sent, SHIP, samples=5)
     assert not report.exhaustive
     assert '"r" gave two answers' in report.reason
 
