@@ -1,9 +1,12 @@
 import base64
 import hashlib
+import random
+import re
 import time
 
 import pytest
 
+from cline_hooks.plugins.redact_secrets import patterns
 from cline_hooks.testing import Harness, check_invariant
 from tests.support import calls, plugin, tool, write
 
@@ -135,6 +138,66 @@ def test_structured_pairs_and_manifests_are_masked(mask):
 )
 def test_hostile_input_finishes(mask, unit):
     assert mask(f"{KEY} token={unit * (200_000 // len(unit))}").startswith("[redacted] token=")
+
+
+def _samples():
+    """Each way in which a form can begin, some as far from their triggers as they can be."""
+    prefixes = "sk- rk_live_ sk_live_ rk_test_ sk_test_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- xoxb- AIza pypi-Ag"
+    prefixes += " npm_ hf_ gsk_ whsec_ shpat_ dop_v1_ hvs."
+    owners = "api access private secret encryption signing master licence license app auth account client consumer"
+    owners += " subscription hmac jwt"
+    names = [f"{owner}{joint}key" for owner in owners.split() for joint in ("", "_", "-", ".")]
+    names += ["secret", "token", "passwd", "passphrase", "credentials", "X_KEY", "pass", "pw", "auth", "dbPwd"]
+    names += ["密码", "密钥", "パスワード"]
+    places = ["{}=", "--{} ", f"--{'x' * 40}{{}} ", f"setenv {'x' * 40}{{}} "]
+    leads = [place.format(name) for place in places for name in names]
+    leads += ["Bearer ", "Authorization: Basic ", "authorization: token ", "curl -u me:", "*:*:*:me:", "h:٥٤٣٢:db:me:"]
+    leads += [
+        "mysql -p",
+        "sshpass -p",
+        "docker login -p",
+        "identified by '",
+        "x password '",
+        "default login a password ",
+    ]
+    leads += [f"{word} {'x' * 100} password " for word in ("machine", "login", "machine h login")]
+    leads += [f"\n7:{' ' * 150}{word} " for word in ("password", "requirepass")]
+    return [
+        *(prefix + BODY for prefix in prefixes.split()),
+        *(lead + "hunter22" for lead in leads),
+        *(start + "A1" * 8 for start in ("AKIA", "ASIA")),
+        *(LINE + "a" * extra + end for extra in (0, 7, 8) for end in ("", "\r\n")),
+        *(escape + "[1m" for escape in ("\x1b", r"\u001b", r"\x1B", r"\033", r"\e")),
+        *[f"eyJ{BODY}.{BODY}.", f"SG.{BODY[:22]}.{LINE[:43]}", f"{BEGIN}\n{LINE}\n{END}"],
+        *["://:x@", "kind: Secret", '"kind":"Secret"'],
+    ]
+
+
+def test_triggers_find_what_a_search_of_the_whole_text_finds():
+    rng, samples = random.Random(0), _samples()
+    # What IGNORECASE equates with a letter, what `lower` lengthens, and what is awkward to encode.
+    lookalikes = {"i": "I\u0130\u0131", "k": "K\u212a", "s": "S\u017f"}
+    joints = ["", " ", "\n", "\r\n", "-", "'", "\\n", "%3D", "\u0130", "\u0161", "\ud800", "😀"]
+
+    def splice():
+        sample = rng.choice(samples)
+        respelled = re.sub("[iks]", lambda letter: rng.choice(lookalikes[letter[0]]), sample)
+        cut = rng.randrange(len(sample))
+        return rng.choice([sample, sample, respelled, sample[:cut], sample[cut:]]) + rng.choice(joints)
+
+    splices = ["".join(splice() for _ in range(4)) for _ in range(1000)]
+    matched = set()
+    for text in [*samples, *splices, "".join(splices[:500])]:
+        found = patterns._SCANNER.scan(text)
+        for form in patterns._SCANNER.forms:
+            expected = [match.regs for match in form.pattern.finditer(text)]
+            assert [match.regs for match in found.get(form, ())] == expected, (form.source, text)
+            matched |= {form} if expected else set()
+    assert matched == set(patterns._SCANNER.forms), "Each form needs a sample."
+
+
+def test_the_shortest_secret_is_masked():
+    assert patterns.redact("://:x@") == "://:[redacted]@"
 
 
 def test_errors_prompts_and_the_hosts_variables_are_masked(plugin_harness, monkeypatch):

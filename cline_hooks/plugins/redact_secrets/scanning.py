@@ -24,6 +24,7 @@ _LOOKALIKES = {"\u0130": "i", "\u0131": "i", "\u017f": "s", "\u212a": "k"}
 # With every base64 character as "a", and "\r" as "\n", a base64 line is a literal too.
 _SHAPES = bytes.maketrans(f"{string.ascii_lowercase}{string.digits}+/\r".encode(), b"a" * 38 + b"\n")
 _LINE_SHAPE = b"a" * 64 + b"\n"
+_PIECE = 16_384
 
 # The first and the last place where a match may begin.
 _Window = tuple[int, int]
@@ -33,8 +34,8 @@ _Window = tuple[int, int]
 class Form:
     """A pattern that matches no empty text, and its triggers. These are parted by `|`, and their case is ignored.
 
-    Every match must begin with one of `starts`, or begin before one of `near`: by at most `lead` characters, or at the
-    start of its line. Any other match is missed. A form with no triggers is sought in the whole text.
+    Every match must begin with one of `starts`, or close to one of `near`: at it, up to `lead` (at least 1) characters
+    before it, or at the start of its line. Any other match is missed. A form with no triggers is tried everywhere.
     """
 
     source: str
@@ -104,6 +105,8 @@ def _fold(text: str) -> bytes:
     """
     if text.isascii():
         return text.encode().lower()
+    if len(text) > _PIECE:  # Most pieces are ASCII, and the rest need only a small copy.
+        return b"".join(_fold(text[at : at + _PIECE]) for at in range(0, len(text), _PIECE))
     for lookalike, letter in _LOOKALIKES.items():
         text = text.replace(lookalike, letter)
     return text.encode("utf-32-le", "surrogatepass")[::4].lower()
