@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from . import dispatch, imports, loop, report, sandbox, sessions, stream
+from . import busy, dispatch, imports, long_runs, loop, processes, report, sandbox, sessions, stream, throughput
 from .measuring import Figure, measure
 from .peers import NO_TELEMETRY, ROOT, SCRATCH
 from .suite import Run
@@ -17,9 +17,13 @@ from .targets import Verdict
 BENCHMARKS = {
     "dispatch": dispatch.BENCHMARK,
     "loop": loop.BENCHMARK,
+    "busy": busy.BENCHMARK,
+    "long-runs": long_runs.BENCHMARK,
+    "throughput": throughput.BENCHMARK,
     "stream": stream.BENCHMARK,
     "sandbox": sandbox.BENCHMARK,
     "import": imports.BENCHMARK,
+    "processes": processes.BENCHMARK,
     "sessions": sessions.BENCHMARK,
 }
 

@@ -4,6 +4,10 @@ import sys
 from collections.abc import Callable, Iterable
 from types import FrameType
 
+SECRET = "DB_PASSWORD=" + "Marmalade42"
+"""A made-up secret, to show that a redactor is at work."""
+MASKED = "DB_PASSWORD=[redacted]"
+
 
 class WorkNotDoneError(Exception):
     """A subject did not do the work, so its time would mean nothing."""

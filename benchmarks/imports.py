@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from .measuring import Case
-from .peers import LANGCHAIN, PYDANTIC_AI, STRANDS
+from .peers import LANGCHAIN, PYDANTIC_AI, ROOT, STRANDS
 from .suite import US, Benchmark, Run
 from .targets import speedup
 
@@ -24,12 +24,16 @@ THEIRS = {
 }
 
 
+def child_environment() -> dict[str, str]:
+    """An environment in which Python finds this checkout from any folder, and caches bytecode as an install would."""
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+    return env | {"PYTHONPATH": str(ROOT)}
+
+
 def _time_import(statement: str) -> float:
     """The child times itself, which leaves out the interpreter's start and exit."""
     program = f"import time; start = time.process_time(); {statement}; print(time.process_time() - start)"
-    # An installed package has its bytecode, so that is what is measured.
-    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    return float(subprocess.check_output([sys.executable, "-c", program], env=env))
+    return float(subprocess.check_output([sys.executable, "-c", program], env=child_environment()))
 
 
 def _cases(run: Run) -> Iterator[Case]:

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 import attrs
 
-Unit: TypeAlias = Literal["seconds", "bytes", "objects"]
+Unit: TypeAlias = Literal["seconds", "bytes", "bytes a second", "objects"]
 
 PATIENCE = 6.0
 """A case is not repeated once it has had this many seconds."""
@@ -16,7 +16,7 @@ PATIENCE = 6.0
 
 @attrs.frozen
 class Case:
-    """One subject doing one kind of work. `sample` does it, and returns the cost of one piece; time is CPU time."""
+    """One subject doing one kind of work. `sample` does it, and returns one piece's cost or a rate, in CPU time."""
 
     work: str
     subject: str

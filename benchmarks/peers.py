@@ -66,8 +66,9 @@ def node_version() -> str | None:
 
 PLUGGY = Peer("pluggy", "pluggy")
 APLUGGY = Peer("apluggy", "apluggy")
+AGENT_HOOKS = Peer("agent-hooks", "agent-hooks-sdk")
 STRANDS = Peer("Strands", "strands-agents")
 PYDANTIC_AI = Peer("Pydantic AI", "pydantic-ai-slim")
 LANGCHAIN = Peer("LangChain", "langchain")
 CLINE = NodePeer("Cline", "@cline/agents")
-PEERS = (PLUGGY, APLUGGY, STRANDS, PYDANTIC_AI, LANGCHAIN, CLINE)
+PEERS = (PLUGGY, APLUGGY, AGENT_HOOKS, STRANDS, PYDANTIC_AI, LANGCHAIN, CLINE)

@@ -9,7 +9,13 @@ from .measuring import Figure
 from .suite import Run
 from .targets import Verdict
 
-_SCALES = {"seconds": (1e6, " µs"), "bytes": (1e-3, " KB"), "objects": (1, ""), "ratio": (1, "\N{MULTIPLICATION SIGN}")}
+_SCALES = {
+    "seconds": (1e6, " µs"),
+    "bytes": (1e-3, " KB"),
+    "bytes a second": (1e-6, " MB/s"),
+    "objects": (1, ""),
+    "ratio": (1, "\N{MULTIPLICATION SIGN}"),
+}
 
 
 def quantity(value: float, unit: str) -> str:
@@ -19,10 +25,12 @@ def quantity(value: float, unit: str) -> str:
 
 
 def as_markdown(run: Run, figures: Sequence[Figure], verdicts: Sequence[Verdict]) -> str:
-    """A table of targets, a table of figures, and what they were measured on."""
+    """A table of ratios, any missed targets, a table of figures, and what they were measured on."""
     versions = ", ".join(f"{name} {version}" for name, version in machine.versions().items())
+    missed = "\n".join(_missed_item(verdict) for verdict in verdicts if verdict.met is False)
     blocks = [
-        _table(["Target", "Goal", "Measured", "Met"], map(_verdict_row, verdicts)),
+        _table(["Comparison", "Measured"], map(_verdict_row, verdicts)),
+        missed and f"Targets missed:\n\n{missed}",
         _table(["Work", "Subject", "Median", "Middle half", "Samples"], map(_figure_row, figures)),
         f"Times are CPU time, except the sandbox's. cline_hooks runs on trio unless marked. "
         f"{machine.hardware()}.\n{versions}.",
@@ -52,12 +60,13 @@ def _rounded(value: float) -> float:
 
 
 def _verdict_row(verdict: Verdict) -> list[str]:
-    return [
-        verdict.title,
-        "" if verdict.bound is None else f"{verdict.relation} {quantity(verdict.bound, verdict.unit)}",
-        "skipped" if verdict.value is None else quantity(verdict.value, verdict.unit),
-        {True: "yes", False: "**no**", None: ""}[verdict.met],
-    ]
+    return [verdict.title, "skipped" if verdict.value is None else quantity(verdict.value, verdict.unit)]
+
+
+def _missed_item(verdict: Verdict) -> str:
+    assert verdict.value is not None and verdict.bound is not None
+    value, bound = quantity(verdict.value, verdict.unit), quantity(verdict.bound, verdict.unit)
+    return f"- {verdict.title} is {value}; the target is {verdict.relation} {bound}."
 
 
 def _figure_row(figure: Figure) -> list[str]:

@@ -12,7 +12,7 @@ import trio
 
 from cline_hooks import ClineCore, Session, SessionConfig, create_tool
 
-from .agents import PLUGINS, PROMPT, ours
+from .agents import PLUGINS, PROMPT, TEXT, ours
 from .checking import count_calls, expect
 from .measuring import Case
 from .suite import US, Benchmark, Run
@@ -56,7 +56,7 @@ async def _converse(host: ClineCore, configs: list[SessionConfig]) -> list[Sessi
     """Start every session, and then run them all at once."""
 
     async def run(session: Session) -> None:
-        ours.check(await session.run(PROMPT), ITERATIONS)
+        ours.check(await session.run(PROMPT), [TEXT] * (ITERATIONS - 1))
 
     sessions = [await host.start(config) for config in configs]
     async with trio.open_nursery() as nursery:

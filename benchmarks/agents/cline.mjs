@@ -4,6 +4,7 @@ import { createInterface } from "node:readline";
 import { AgentRuntime } from "@cline/agents";
 
 const WARM_UP_MS = 1000;
+const NOTE = "Checked.";
 
 const echo = {
   name: "echo",
@@ -13,25 +14,37 @@ const echo = {
 };
 
 const noop = () => {};
+const guard = ({ input }) => (input.text.includes("git push") ? { skip: true, reason: "Refused." } : undefined);
+const annotate = () => ({ appendContext: NOTE });
 
 function cpuSeconds() {
   const { user, system } = process.cpuUsage();
   return (user + system) / 1e6;
 }
 
-function pluginsWith(count, hooks) {
-  return Array.from({ length: count }, (_, index) => ({ name: `plugin-${index}`, setup: () => ({ hooks }) }));
+// The last plugins each have one of `overrides` on top of `hooks`.
+function pluginsWith(count, hooks, overrides = []) {
+  const all = [...Array(count - overrides.length).fill(hooks), ...overrides.map((own) => ({ ...hooks, ...own }))];
+  return all.map((hooks, index) => ({ name: `plugin-${index}`, setup: () => ({ hooks }) }));
 }
 
 // Each returns the CPU seconds for one piece of work. With `counting`, twins that count stand in for the no-op hooks.
 const works = {
-  async iteration({ plugins, iterations }, counting) {
+  async iteration({ plugins, iterations, busy }, counting) {
     let calls = 0;
     let left = iterations;
     const hook = counting ? () => void calls++ : noop;
+    let events = 0;
+    const counted = (work) => (counting ? (context) => (calls++, work(context)) : work);
+    const working = [
+      { beforeTool: counted(guard) },
+      { afterTool: counted(annotate) },
+      { onEvent: () => void events++ },
+    ];
+    const hooks = { beforeModel: hook, afterModel: hook, beforeTool: hook, afterTool: hook };
     const runtime = new AgentRuntime({
       tools: [echo],
-      plugins: pluginsWith(plugins, { beforeModel: hook, afterModel: hook, beforeTool: hook, afterTool: hook }),
+      plugins: pluginsWith(plugins, hooks, busy ? working : []),
       model: {
         async *stream() {
           left -= 1;
@@ -45,9 +58,14 @@ const works = {
     const start = cpuSeconds();
     const result = await runtime.run("Go.");
     const seconds = cpuSeconds() - start;
-    const results = result.messages.flatMap(({ content }) => content).filter(({ type }) => type === "tool-result");
+    const parts = result.messages.flatMap(({ content }) => content);
+    const results = parts.filter(({ type }) => type === "tool-result");
     assert.deepEqual(results.map(({ output }) => output), Array(iterations - 1).fill("hi"));
     assert.equal(result.outputText, "Done.");
+    if (busy) {
+      assert.equal(parts.filter(({ text }) => text?.includes(NOTE)).length, iterations - 1);
+      assert.ok(events >= iterations);
+    }
     if (counting) assert.equal(calls, plugins * (2 * iterations + 2 * results.length));
     return seconds / iterations;
   },

@@ -1,15 +1,19 @@
 """The agent in cline_hooks."""
 
 import time
+from typing import Any
 
 from cline_hooks import (
+    AfterToolResult,
     ClineCore,
+    Event,
     Manifest,
     Message,
     ModelRequest,
     RunResult,
     ScriptedModel,
     SessionConfig,
+    Skip,
     Tool,
     ToolCall,
     ToolResult,
@@ -19,7 +23,7 @@ from cline_hooks import (
 )
 
 from ..checking import expect
-from . import ANSWER, PLUGINS, PROMPT, TEXT, echo
+from . import ANSWER, FORBIDDEN, NOTE, PLUGINS, PROMPT, TEXT, echo
 
 
 class _Plugin:
@@ -45,33 +49,67 @@ class _Plugin:
         pass
 
 
+class _Guard(_Plugin):
+    manifest = Manifest(capabilities=["hooks"], guard=True)
+
+    @hookimpl
+    def before_tool(self, tool_call: ToolCall, input: Any) -> Skip | None:
+        return Skip("Refused.") if FORBIDDEN in input["text"] else None
+
+
+class _Annotator(_Plugin):
+    @hookimpl
+    def after_tool(self, tool_call: ToolCall, result: ToolResult) -> AfterToolResult:
+        return AfterToolResult(append_context=NOTE)
+
+
+class _Observer(_Plugin):
+    events = 0
+
+    @hookimpl
+    def on_event(self, event: Event) -> None:
+        self.events += 1
+
+
 MODEL_HOOKS = _Plugin.before_model, _Plugin.after_model
 TOOL_HOOKS = _Plugin.before_tool, _Plugin.after_tool
+BUSY_HOOKS = _Guard.before_tool, _Annotator.after_tool
 
 
-def configure(iterations: int, tool: Tool) -> SessionConfig:
+def make_plugins(busy: bool = False) -> list[Any]:
+    """The ten plugins. If they are `busy`, the last is the observer."""
+    working = [_Guard, _Annotator, _Observer] if busy else []
+    kinds = [_Plugin] * (PLUGINS - len(working)) + working
+    return [kind(f"plugin-{index}") for index, kind in enumerate(kinds)]
+
+
+def configure(iterations: int, tool: Tool, busy: bool = False) -> SessionConfig:
     """A session with a model and plugins of its own."""
     call = {"toolCalls": [{"name": tool.name, "input": {"text": TEXT}}]}
     return SessionConfig(
         model=ScriptedModel([call] * (iterations - 1) + [{"text": ANSWER}]),
         tools=[tool],
-        extensions=[_Plugin(f"plugin-{index}") for index in range(PLUGINS)],
+        extensions=make_plugins(busy),
     )
 
 
-def check(result: RunResult, iterations: int) -> None:
-    """Make sure that the run followed its script."""
+def check(result: RunResult, outputs: list[str]) -> None:
+    """Make sure that the run followed its script, and that its tool calls gave these outputs."""
     parts = (part for message in result.messages for part in message.content)
-    outputs = [part.output for part in parts if isinstance(part, ToolResultPart)]
-    expect("cline_hooks' run", (outputs, result.output_text), ([TEXT] * (iterations - 1), ANSWER))
+    actual = [part.output for part in parts if isinstance(part, ToolResultPart)]
+    expect("cline_hooks' run", (actual, result.output_text), (outputs, ANSWER))
 
 
-async def time_run(iterations: int) -> float:
+async def time_run(iterations: int, busy: bool = False) -> float:
     """The CPU time of one run."""
+    config = configure(iterations, create_tool(echo), busy)
     async with ClineCore() as host:
-        session = await host.start(configure(iterations, create_tool(echo)))
+        session = await host.start(config)
         start = time.process_time()
         result = await session.run(PROMPT)
         seconds = time.process_time() - start
-    check(result, iterations)
+    check(result, [TEXT] * (iterations - 1))
+    if busy:
+        expect("cline_hooks' notes", sum(NOTE in message.text for message in result.messages), iterations - 1)
+        expect("cline_hooks' observer saw every turn", config.extensions[-1].events >= iterations, True)
     return seconds

@@ -20,7 +20,7 @@ from strands.models import Model
 from strands.tools.executors import SequentialToolExecutor
 
 from ..checking import expect
-from . import ANSWER, PLUGINS, PROMPT, TEXT, echo
+from . import ANSWER, FORBIDDEN, NOTE, PLUGINS, PROMPT, TEXT, echo
 
 _INPUT = json.dumps({"text": TEXT})
 
@@ -45,8 +45,28 @@ class _Plugin(HookProvider):
         pass
 
 
+class _Guard(_Plugin):
+    def before_tool(self, event: BeforeToolCallEvent) -> None:
+        if FORBIDDEN in event.tool_use["input"]["text"]:
+            event.cancel_tool = "Refused."
+
+
+class _Annotator(_Plugin):
+    def after_tool(self, event: AfterToolCallEvent) -> None:
+        event.result["content"].append({"text": NOTE})
+
+
+class _Observer(_Plugin):
+    events = 0
+
+    def on_event(self, **event: Any) -> None:
+        """Strands has no hook for every event: its stream goes to the agent's `callback_handler`."""
+        self.events += 1
+
+
 MODEL_HOOKS = _Plugin.before_model, _Plugin.after_model
 TOOL_HOOKS = _Plugin.before_tool, _Plugin.after_tool
+BUSY_HOOKS = _Guard.before_tool, _Annotator.after_tool
 
 
 class _Model(Model):
@@ -77,15 +97,17 @@ class _Model(Model):
         yield {"messageStop": {"stopReason": "tool_use" if self.left else "end_turn"}}
 
 
-async def time_run(iterations: int) -> float:
+async def time_run(iterations: int, busy: bool = False) -> float:
     """The CPU time of one run."""
     # Strands recurses for each iteration.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 1_000 + 10 * iterations))
+    observer = _Observer()
+    working = [_Guard(), _Annotator(), observer] if busy else []
     agent = Agent(
         model=_Model(iterations),
         tools=[tool(echo)],
-        hooks=[_Plugin() for _ in range(PLUGINS)],
-        callback_handler=None,
+        hooks=[_Plugin() for _ in range(PLUGINS - len(working))] + working,
+        callback_handler=observer.on_event if busy else None,
         conversation_manager=NullConversationManager(),
         tool_executor=SequentialToolExecutor(),
     )
@@ -93,6 +115,8 @@ async def time_run(iterations: int) -> float:
     result = await agent.invoke_async(PROMPT)
     seconds = time.process_time() - start
     blocks = (block for message in agent.messages for block in message["content"])
-    outputs = [block["toolResult"]["content"][0]["text"] for block in blocks if "toolResult" in block]
-    expect("Strands' run", (outputs, str(result).strip()), ([TEXT] * (iterations - 1), ANSWER))
+    outputs = [block["toolResult"]["content"] for block in blocks if "toolResult" in block]
+    output = [{"text": TEXT}, {"text": NOTE}] if busy else [{"text": TEXT}]
+    expect("Strands' run", (outputs, str(result).strip()), ([output] * (iterations - 1), ANSWER))
+    expect("Strands' observer saw every turn", observer.events >= iterations, busy)
     return seconds
