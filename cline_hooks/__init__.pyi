@@ -31,11 +31,11 @@ from .hooks.answers import AfterToolResult as AfterToolResult
 from .hooks.answers import BeforeModelResult as BeforeModelResult
 from .hooks.answers import BeforeRunResult as BeforeRunResult
 from .hooks.answers import BeforeToolResult as BeforeToolResult
-from .hooks.answers import Continue as Continue
-from .hooks.answers import Skip as Skip
-from .hooks.answers import Stop as Stop
 from .hooks.contexts import render_contexts as render_contexts
-from .hooks.specs import hookimpl as hookimpl
+from .hooks.markers import hookimpl as hookimpl
+from .hooks.shorthands import Continue as Continue
+from .hooks.shorthands import Skip as Skip
+from .hooks.shorthands import Stop as Stop
 from .host.automation import Automation as Automation
 from .host.config import SessionConfig as SessionConfig
 from .host.core import ClineCore as ClineCore

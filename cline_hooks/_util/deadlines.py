@@ -71,15 +71,16 @@ def _resume(coroutine: Coroutine[Any, Any, Any], signal: object) -> Generator[An
 
 async def await_within(seconds: float | None, awaitable: Awaitable[Any]) -> Any:
     """Await one thing of any awaitable kind under a deadline."""
-
-    async def as_coroutine() -> Any:
-        return await awaitable
-
+    coroutine = awaitable if isinstance(awaitable, types.CoroutineType) else _as_coroutine(awaitable)
     clock = Clock()
     try:
-        return await clock.wait(as_coroutine(), math.inf if seconds is None else seconds)
+        return await clock.wait(coroutine, math.inf if seconds is None else seconds)
     finally:
         clock.release()
+
+
+async def _as_coroutine(awaitable: Awaitable[Any]) -> Any:
+    return await awaitable
 
 
 async def call_within(seconds: float | None, function: Callable[..., Any], *args: object) -> Any:

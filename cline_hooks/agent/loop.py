@@ -36,8 +36,10 @@ class Agent:
         try:
             with anyio.CancelScope() as self._scope, contextlib.suppress(Exception):
                 async with run:
+                    turns = 0
                     while not run.is_done:
-                        await self._take_turn(run)
+                        await self._take_turn(run, turns)
+                        turns += 1
         finally:
             self.run, self.history = None, run.messages
         return run.result
@@ -48,11 +50,11 @@ class Agent:
             self.run.abort_reason = self.run.abort_reason or reason
             self._scope.cancel()
 
-    async def _take_turn(self, run: GateRun) -> None:
-        if (turns := run.snapshot.iteration) == self.max_iterations:
+    async def _take_turn(self, run: GateRun, turns: int) -> None:
+        if turns == self.max_iterations:
             raise ClineHooksError(f"The run reached max_iterations ({self.max_iterations}). Raise it for longer tasks.")
         # A scripted model and quick tools never suspend, and other sessions need their turn. Giving it is slow.
-        await (anyio.lowlevel.checkpoint_if_cancelled() if turns % 4 else anyio.lowlevel.checkpoint())
+        await (anyio.lowlevel.checkpoint_if_cancelled() if turns % 16 else anyio.lowlevel.checkpoint())
         request = await run.request(self.system_prompt)
         if (safe := self.safety.build(request.messages)) is not request.messages:
             request = attrs.evolve(request, messages=safe)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import attrs
 
+from .._util.sequences import shared_prefix
 from ..data.frozen import Json, as_text
-from ..data.messages import Message, Part, TextPart, ToolCall, ToolResultPart, shared_prefix
+from ..data.messages import Message, Part, TextPart, ToolCall, ToolResultPart
 
 _LEAST = 100
 _AT_LEAST = [attrs.validators.instance_of(int), attrs.validators.ge(_LEAST)]
@@ -48,14 +48,12 @@ class SafetyBuilder:
         """Return `messages` mended, or the same tuple if it needs no mending."""
         start, written, unchanged = self._rewind(messages)
         del self._built[written:]
-        # An exchange runs from one assistant message to the next.
-        ends = [index for index in range(start + 1, len(messages)) if messages[index].role == "assistant"]
-        for begin, end in itertools.pairwise([start, *ends, len(messages)]):
-            exchange = messages[begin:end]
-            mended = tuple([self._cut_message(message) for message in _pair(exchange)])
+        for exchange in _exchanges(messages[start:]):
+            mended = [self._cut_message(message) for message in _pair(exchange)]
             unchanged = unchanged and mended == exchange
+            start += len(exchange)
             self._built += mended
-            self._marks.append(_Mark(end, len(self._built), unchanged))
+            self._marks.append(_Mark(start, len(self._built), unchanged))
         self._seen = messages
         return messages if unchanged else tuple(self._built)
 
@@ -70,10 +68,12 @@ class SafetyBuilder:
         return self._marks[-1]
 
     def _cut_message(self, message: Message) -> Message:
-        if message.role == "user":
-            return message
-        parts = tuple([self._cut_part(part) for part in message.content])
-        return message if parts == message.content else attrs.evolve(message, content=parts)
+        if message.role != "user":
+            for part in message.content:
+                if self._cut_part(part) is not part:
+                    parts = tuple(map(self._cut_part, message.content))
+                    return message if parts == message.content else attrs.evolve(message, content=parts)
+        return message
 
     def _cut_part(self, part: Part) -> Part:
         limits = self._limits
@@ -86,10 +86,18 @@ class SafetyBuilder:
         return attrs.evolve(part, output=_cut_output(part.output, limits))
 
 
+def _exchanges(messages: Sequence[Message]) -> list[list[Message]]:
+    """An exchange runs from one assistant message to the next."""
+    exchanges: list[list[Message]] = []
+    for message in messages:
+        if message.role == "assistant" or not exchanges:
+            exchanges.append([])
+        exchanges[-1].append(message)
+    return exchanges
+
+
 def _pair(exchange: Sequence[Message]) -> Iterator[Message]:
     """Put one result for each call right after the assistant's message. Drop stray calls and results."""
-    if not exchange:
-        return
     asked = exchange[0].role == "assistant"
     unanswered: dict[str, ToolCall] = {}
     if asked:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import itertools
-import operator
 from collections.abc import Iterable
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
 import attrs
 
@@ -63,6 +62,7 @@ class ToolResultPart:
 
 
 Part: TypeAlias = TextPart | ReasoningPart | ImagePart | ToolCall | ToolResultPart
+_PARTS = get_args(Part)  # `isinstance` takes a tuple more quickly than a union.
 
 
 def _role(role: Role) -> Role:
@@ -76,7 +76,7 @@ def _parts(content: str | Iterable[Part]) -> tuple[Part, ...]:
         return (TextPart(content),)
     parts = tuple(content)
     for part in parts:
-        if not isinstance(part, Part):
+        if not isinstance(part, _PARTS):
             raise TypeError(
                 f"a Message holds parts such as TextPart, not a {type(part).__name__}. "
                 "To read wire data, use from_wire(data, Message)."
@@ -129,10 +129,3 @@ def with_text(message: Message, text: str) -> Message:
     rest = [part for part in message.content[len(thoughts) :] if not isinstance(part, TextPart)]
     parts = [*thoughts, *([TextPart(text)] if text else []), *rest]
     return attrs.evolve(message, content=parts)
-
-
-def shared_prefix(old: tuple[Message, ...], new: tuple[Message, ...]) -> int:
-    """How many messages `new` has in common with the start of `old`. Messages that both hold are not looked into."""
-    if new is old or new[: len(old)] == old:
-        return len(old)
-    return next(itertools.compress(itertools.count(), map(operator.is_not, old, new)), min(len(old), len(new)))

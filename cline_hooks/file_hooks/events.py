@@ -18,8 +18,9 @@ from ..data.errors import HookError, PluginError, RelayedError
 from ..data.events import Event
 from ..data.messages import Message, ToolCall
 from ..data.runs import RunResult, Snapshot
-from ..hooks.answers import AfterToolResult, BeforeRunResult, BeforeToolResult, Printed, Skip, Stop
-from ..hooks.specs import hookimpl
+from ..hooks.answers import AfterToolResult, BeforeRunResult, BeforeToolResult, Printed
+from ..hooks.markers import hookimpl
+from ..hooks.shorthands import Skip, Stop
 from ..registry.api import PluginApi
 from ..registry.context import PluginContext
 from ..registry.manifest import Manifest

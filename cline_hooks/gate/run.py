@@ -168,19 +168,18 @@ class GateRun:
                     self._rules[names] = await state.manager.render_rules(record.snapshot, names)
                 system_prompt = "\n\n".join(filter(None, [system_prompt, self._rules[names]]))
             await record.begin_turn(messages)
-            request = ModelRequest(system_prompt, record.messages, tools, options)
-            request = await self._shape(request, builds=shape)
+            # Plugins get a tuple that they can join to a list. Making it copies the history.
+            shown = Messages(record.messages) if self._hooks.impls["before_model"] else record.messages
+            request = await self._shape(ModelRequest(system_prompt, shown, tools, options), builds=shape)
             self._judge.offered = names if request.tools is tools else [tool.name for tool in request.tools]
         return request
 
     async def _shape(self, request: ModelRequest, *, builds: bool) -> ModelRequest:
         """The hooks, then the builders. The guards have the last word in each, and see again what others change."""
         hooks, build, snapshot = self._hooks, self._state.manager.build_messages, self._record.snapshot
-        answer, is_unseen = None, False
-        if hooks.impls["before_model"]:
-            request = ModelRequest(request.system_prompt, Messages(request.messages), request.tools, request.options)
-            if (answer := await hooks.before_model(snapshot, request)) is not None:
-                request, is_unseen = self._changed(request, answer), bool(answer.contexts)
+        is_unseen = False
+        if (answer := await hooks.before_model(snapshot, request)) is not None:
+            request, is_unseen = self._changed(request, answer), bool(answer.contexts)
         builds = builds and bool(self._state.manager.contributions.message_builders)
         if builds and (built := await build(snapshot, request.messages, guards=False)) is not request.messages:
             request, is_unseen = attrs.evolve(request, messages=Messages(built)), True
@@ -303,8 +302,10 @@ class GateRun:
                 answer = await self._hooks.after_tool(record.snapshot, tool, call, call.input, result, *timing)
                 if answer is not None:
                     raise_if_stopped(answer)
-                    contexts = [await self._redacted(text, tool, call, timing) for text in answer.contexts]
-                    record.note(attrs.evolve(answer, contexts=tuple(contexts)) if contexts else answer, call)
+                    if Printed in map(type, answer.contexts):
+                        contexts = [await self._redacted(text, tool, call, timing) for text in answer.contexts]
+                        answer = attrs.evolve(answer, contexts=tuple(contexts))
+                    record.note(answer, call)
                     result = answer.result or result
                 if tool.completes_run and not result.is_error:
                     record.completion = record.completion or result

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -15,30 +16,10 @@ from ..data.messages import Message, ToolCall
 from ..data.runs import Decision, Verdict
 from ..data.wire import from_wire
 from ..tools.tool import Tool, ToolPolicy, ToolResult
+from .shorthands import Continue, Skip, Stop
 
 if TYPE_CHECKING:
     from .impls import Impl
-
-
-@attrs.frozen
-class Stop:
-    """Abort the run. Any steering hook may answer this."""
-
-    reason: str | None = None
-
-
-@attrs.frozen
-class Skip:
-    """Refuse one tool call and tell the model why; the run goes on. Only `before_tool` may answer this."""
-
-    reason: str | None = None
-
-
-@attrs.frozen
-class Continue:
-    """Give the model another turn, with this feedback. Only `after_model` may answer this, to a reply with no calls."""
-
-    feedback: str
 
 
 @attrs.frozen(kw_only=True, slots=False)
@@ -147,7 +128,8 @@ class NonsenseError(Exception):
 
 def read_answer(raw: Any, cls: type[Answer]) -> dict[str, Any]:
     """Check an answer in any of its forms, and return the fields that it sets. A flag that is false sets nothing."""
-    plan, kind = _PLANS[cls], type(raw)
+    if (kind := type(raw)) is Skip and cls is BeforeToolResult and type(raw.reason) is str:
+        return {"skip": True, "reason": raw.reason}  # What every guard answers.
     if kind is dict:
         given = raw
     elif kind is cls or isinstance(raw, cls):
@@ -155,8 +137,9 @@ def read_answer(raw: Any, cls: type[Answer]) -> dict[str, Any]:
         if raw.contexts != ():
             _check_contexts(raw.contexts)
     else:
-        given = raw if kind not in _SHORTHANDS and isinstance(raw, Mapping) else _spelt_out(raw, cls)
+        given = raw if isinstance(raw, Mapping) else _spelt_out(raw, cls)
 
+    plan = _PLANS[cls]
     fields: dict[str, Any] = {}
     for key, value in given.items():
         if (value is None or value is False) and key in plan and (value is None or key in _FLAGS):
@@ -174,6 +157,18 @@ def read_answer(raw: Any, cls: type[Answer]) -> dict[str, Any]:
         except WireError as error:
             raise NonsenseError(f'answered a bad "{name}": {error}') from None
     return fields
+
+
+def bare_note(raw: Any, cls: type[Answer]) -> str | None:
+    """The context of an answer that sets nothing else. That is the commonest answer, and needs no more reading."""
+    if (kind := type(raw)) is dict:
+        note = raw.get(_NOTE) if len(raw) == 1 else None
+    elif kind is cls:
+        others, unset = _BESIDES_A_NOTE[cls]
+        note = raw.append_context if others(raw) == unset else None
+    else:
+        return None
+    return note if type(note) is str and note.strip() else None
 
 
 def _spelt_out(raw: object, cls: type[Answer]) -> dict[str, Any]:
@@ -203,6 +198,12 @@ def _plan(cls: type[Answer]) -> dict[str, tuple[str, type | None, Callable[[Any]
     """For each spelling of a field: its name, the type that needs no reading, and the reader of any other."""
     names = [field.name for field in attrs.fields(cls) if field.name in _READERS]
     return {key: (name, _READY.get(name), _READERS[name]) for name in names for key in (name, camel(name))}
+
+
+def _besides_a_note(cls: type[Answer]) -> tuple[Callable[[Answer], object], object]:
+    """A getter of the other fields that can have an effect, and what it gets when none is set."""
+    others = operator.attrgetter(*(field.name for field in attrs.fields(cls) if field.eq and field.name != _NOTE))
+    return others, others(cls())
 
 
 def _read_text(value: object) -> str:
@@ -265,10 +266,11 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "system_prompt": functools.partial(_read, str),
     "message": _read_reply,
 }
+_NOTE = "append_context"
 _FLAGS = ("stop", "skip")
-_SHORTHANDS = (Skip, Stop, Continue)
 _READY = {"stop": bool, "skip": bool, "reason": str, "append_context": str, "system_prompt": str}
 _PLANS = {cls: _plan(cls) for cls in Answer.__subclasses__()}
+_BESIDES_A_NOTE = {cls: _besides_a_note(cls) for cls in _PLANS}
 
 # A chain makes its combined answer without `__init__`, and sets only what differs from these.
 for _cls in _PLANS:

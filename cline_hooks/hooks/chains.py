@@ -10,7 +10,7 @@ import copy
 import inspect
 import math
 from collections.abc import Awaitable, Callable, Container, Generator, Iterable, Mapping
-from typing import Any, ClassVar, TypeAlias, cast
+from typing import Any, ClassVar, TypeAlias
 
 import anyio
 import attrs
@@ -20,8 +20,9 @@ from ..data.errors import FAILURES, HookError, is_failure
 from ..data.frozen import EMPTY
 from ..data.messages import ToolCall
 from ..data.runs import Snapshot, Verdict
-from .answers import Answer, Continue, Entry, NonsenseError, Skip, Stop, decision_of, read_answer
+from .answers import Answer, Entry, NonsenseError, bare_note, decision_of, read_answer
 from .impls import Impl, Report
+from .shorthands import Continue, Skip, Stop
 
 _Wrapper = Generator[None, Any, Any]
 _Open: TypeAlias = "tuple[Impl, _Wrapper, _Open | None]"
@@ -209,6 +210,14 @@ class SteeringChain(Chain):
         self.snapshot = snapshot
         self._entries: list[Entry] = []
 
+    def take(self, impl: Impl, answer: Any, wrapped: Answer | None = None) -> bool | Awaitable[bool]:
+        """As for any chain, with a short cut past the steps that would find nothing in a bare note."""
+        if (note := bare_note(answer, self.answer_class)) is None or impl.observed or self._muted or self._decider:
+            return Chain.take(self, impl, answer, wrapped)
+        self._answered = True
+        self._contexts += (note,)
+        return self._decide((impl, "continue", self.tool_call, ("append_context",), None), False)
+
     async def check_again(self, earlier: Iterable[Entry]) -> None:
         """Run the guards once more. One that has already given context adds no more."""
         if self._wiring.guards is not None:
@@ -238,7 +247,8 @@ class SteeringChain(Chain):
         # All that an answer changes is rebound and never edited, so a shallow copy can take an observed plugin's.
         chain = copy.copy(self) if impl.observed else self
         chain._answered = True
-        note, changed = fields.pop("append_context", ""), cast("tuple[str, ...]", ())
+        note = fields.pop("append_context", "")
+        changed: tuple[str, ...] = ()
         verdict: Verdict = "continue"
         reason = None
         if fields:
@@ -249,10 +259,10 @@ class SteeringChain(Chain):
             if verdict != "continue" or "policy" in changed:
                 reason = fields.get("reason")
 
-        notes = (note,) if note.strip() else ()
-        if type(answer) is not dict and (passed_on := getattr(answer, "contexts", ())):
+        notes: tuple[str, ...] = (note,) if note.strip() else ()
+        if isinstance(answer, Answer) and answer.contexts:
             # A plugin may pass on the combined answer of plugins that it hosts.
-            notes += tuple(n for n in passed_on if n.strip() and (wrapped is None or n not in wrapped.contexts))
+            notes += tuple(n for n in answer.contexts if n.strip() and (wrapped is None or n not in wrapped.contexts))
         if notes and impl.plugin not in self._muted:
             chain._contexts += notes
             changed += ("append_context",)

@@ -5,8 +5,6 @@ from __future__ import annotations
 import inspect
 from datetime import datetime
 
-import pluggy
-
 from ..data.events import Event
 from ..data.frozen import Json
 from ..data.messages import FinishReason, Message, ToolCall
@@ -14,12 +12,7 @@ from ..data.runs import RunResult, Snapshot
 from ..providers.model import ModelRequest
 from ..tools.tool import Tool, ToolResult
 from .answers import AfterModelResult, AfterToolResult, BeforeModelResult, BeforeRunResult, BeforeToolResult
-
-PROJECT = "cline_hooks"
-
-hookspec = pluggy.HookspecMarker(PROJECT)
-hookimpl = pluggy.HookimplMarker(PROJECT)
-"""Marks a function or method as a plugin's implementation of the hook of the same name."""
+from .markers import hookspec
 
 
 @hookspec(firstresult=True)

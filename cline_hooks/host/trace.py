@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import attrs
 
 from .._util.callables import call
+from .._util.sequences import shared_prefix
 from ..data.errors import WireError
-from ..data.messages import ToolCall, shared_prefix
+from ..data.messages import ToolCall
 from ..hooks.answers import BeforeModelResult, NonsenseError, read_answer, read_messages
 from ..hooks.impls import Impl, Shape
 from ..hooks.monitor import Instrument, monitored

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..hooks.specs import PROJECT
+from ..hooks.markers import PROJECT
 from ..registry.source import Origin, Source
 from .paths import import_root, module_path
 

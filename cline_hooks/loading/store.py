@@ -14,7 +14,7 @@ import attrs
 
 from ..data.errors import ConfigError, WireError
 from ..data.files import parse_json, read_text
-from ..hooks.specs import PROJECT
+from ..hooks.markers import PROJECT
 from ..registry.guards import mentions_guard
 from ..registry.source import Origin, Source
 from .entry_points import entry_source

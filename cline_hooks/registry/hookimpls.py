@@ -14,11 +14,11 @@ import pluggy
 from .._util.callables import source_of
 from .._util.spelling import closest, fold, suggest
 from ..data.errors import PluginError
-from ..hooks import specs
+from ..hooks import markers, specs
 from ..hooks.impls import Impl, Shape
 
-_MARK = f"{specs.PROJECT}_impl"
-_PARSER = pluggy.PluginManager(specs.PROJECT)
+_MARK = f"{markers.PROJECT}_impl"
+_PARSER = pluggy.PluginManager(markers.PROJECT)
 
 
 class _RefusedError(Exception):

@@ -12,7 +12,7 @@ from types import ModuleType
 import pluggy
 
 from ..data.errors import ManifestError
-from ..hooks import specs
+from ..hooks import markers, specs
 from ..hooks.impls import Impl
 from .manifest import Manifest
 from .plugin import Plugin
@@ -25,7 +25,7 @@ _Mark = tuple[str, str, bool, bool, bool]
 @functools.lru_cache(maxsize=1024)
 def _pluggys_order(plugins: tuple[tuple[_Mark, ...], ...]) -> dict[str, list[tuple[int, str]]]:
     """For each hook, its hookimpls in the order that they start: each as its plugin's place, and its own name."""
-    manager = pluggy.PluginManager(specs.PROJECT)
+    manager = pluggy.PluginManager(markers.PROJECT)
     manager.add_hookspecs(specs)
     for place, marks in reversed(list(enumerate(plugins))):  # pluggy calls the last registered first.
         holder = ModuleType(str(place))
@@ -35,7 +35,7 @@ def _pluggys_order(plugins: tuple[tuple[_Mark, ...], ...]) -> dict[str, list[tup
             setattr(
                 holder,
                 name,
-                specs.hookimpl(specname=hook, wrapper=wrapper, tryfirst=tryfirst, trylast=trylast)(stand_in),
+                markers.hookimpl(specname=hook, wrapper=wrapper, tryfirst=tryfirst, trylast=trylast)(stand_in),
             )
         manager.register(holder)
     found = {hook: reversed(getattr(manager.hook, hook).get_hookimpls()) for hook in specs.PARAMETERS}

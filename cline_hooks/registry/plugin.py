@@ -17,11 +17,13 @@ from .._util.spelling import fold, suggest
 from ..data.errors import FAILURES, CapabilityError, ManifestError, PluginError, describe, locate
 from ..data.frozen import EMPTY
 from ..hooks.impls import Impl
-from ..hooks.specs import PARAMETERS, hookimpl
+from ..hooks.markers import hookimpl
+from ..hooks.specs import PARAMETERS
 from .guards import claim_of, is_guard
 from .hookimpls import find_hookimpls, is_marked, refuse_strays
-from .manifest import Manifest, read_manifest
+from .manifest import Manifest
 from .source import Source
+from .validation import read_manifest
 
 _KEYS = ("name", "manifest", "setup", "hooks")
 

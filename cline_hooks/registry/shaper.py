@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -51,7 +52,7 @@ class Shaper:
         """`messages` after each builder in turn."""
         for impl in self._builders + self._guards if guards is None else self._guards if guards else self._builders:
             given = messages if type(messages) is Messages else Messages(messages)
-            built = await self._call(impl, snapshot, read_built, given)
+            built = await self._call(impl, snapshot, functools.partial(_read_unless, given), given)
             if built is not None and built is not given and built != messages:
                 messages = built if await self._counts(impl, snapshot, "messages") else messages
         return messages
@@ -90,6 +91,11 @@ def read_rule_text(value: object) -> str:
     if not isinstance(value, str | None):
         raise NonsenseError(f"returned a {type(value).__name__}. Return a string, or None for no rule.")
     return (value or "").strip()
+
+
+def _read_unless(given: tuple[Message, ...], value: object) -> tuple[Message, ...]:
+    """A builder that hands back what it was given costs nothing more, however long the history is."""
+    return given if value is given else read_built(value)
 
 
 def read_built(value: object) -> tuple[Message, ...]:

@@ -8,9 +8,10 @@ from typing import Any, get_args
 
 import attrs
 
+from .._util.sequences import shared_prefix
 from ..data.events import Event
 from ..data.frozen import freeze
-from ..data.messages import Message, Messages, ToolCall, shared_prefix
+from ..data.messages import Message, Messages, ToolCall
 from ..data.runs import RunResult, Snapshot
 from ..data.wire import from_wire, to_wire
 from ..providers.model import Chunk, ModelRequest

@@ -18,7 +18,7 @@ from ..data.wire import from_wire
 from ..hooks.answers import NonsenseError
 from ..hooks.impls import Impl
 from ..hooks.kinds import CHAINS
-from ..hooks.specs import hookimpl
+from ..hooks.markers import hookimpl
 from ..providers.model import Chunk, ModelRequest
 from ..registry.contributions import Command, MessageBuilder, Provider, Rule
 from ..registry.manager import SETUP_SECONDS

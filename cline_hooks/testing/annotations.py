@@ -9,8 +9,8 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints, is_typedd
 
 from ..data.errors import ConfigError
 from ..hooks import specs
-from ..hooks.answers import Continue, Skip, Stop
 from ..hooks.impls import Impl
+from ..hooks.shorthands import Continue, Skip, Stop
 from ..tools.schemas import UNIONS, peel, type_hints
 
 

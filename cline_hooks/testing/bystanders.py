@@ -8,8 +8,9 @@ from typing import Any, Literal, NamedTuple, NoReturn
 import anyio.lowlevel
 
 from ..data.frozen import Json, as_text
-from ..hooks.answers import AfterToolResult, BeforeToolResult, Skip
-from ..hooks.specs import hookimpl
+from ..hooks.answers import AfterToolResult, BeforeToolResult
+from ..hooks.markers import hookimpl
+from ..hooks.shorthands import Skip
 from ..registry.manifest import Manifest
 from ..tools.tool import Tool, ToolResult
 

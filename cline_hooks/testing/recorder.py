@@ -10,7 +10,7 @@ from ..data.errors import ModelError
 from ..data.events import Event
 from ..data.messages import Message, ReasoningPart, ToolResultPart
 from ..data.runs import RunResult, Snapshot
-from ..hooks.specs import hookimpl
+from ..hooks.markers import hookimpl
 from ..registry.manifest import Manifest
 from .script_files import ScriptFile
 

@@ -25,9 +25,9 @@ from .._util.spelling import camel, suggest
 from ..data.frozen import Json, thaw
 from ..data.messages import ImagePart, Message, ReasoningPart, TextPart, ToolCall, ToolResultPart
 from ..data.wire import to_wire
-from ..hooks.answers import Continue, Skip, Stop
 from ..hooks.chains import SteeringChain
 from ..hooks.kinds import CHAINS
+from ..hooks.shorthands import Continue, Skip, Stop
 from ..registry.manifest import CAPABILITIES, Manifest
 from ..tools.tool import Tool, ToolPolicy, ToolResult, failure
 from . import bystanders as acts

@@ -206,8 +206,11 @@ class _Binder:
         return converter
 
     def _structure_fields(self, data: Json, fields: list[Field]) -> dict[str, Any]:
-        structure = self._converter.structure
-        return {field.name: structure(data[field.name], field.hint) for field in fields if field.name in data}
+        return {field.name: self._structure(data[field.name], field.hint) for field in fields if field.name in data}
+
+    def _structure(self, value: Json, hint: Any) -> Any:
+        # Most tools take only strings and numbers, and so never need a converter.
+        return value if type(value) is hint else self._converter.structure(value, hint)
 
     def _structure_peeled(self, value: Json, hint: Any) -> Any:
         return self._converter.structure(value, peel(hint))

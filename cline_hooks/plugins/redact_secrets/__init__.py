@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -32,6 +31,7 @@ from cline_hooks import (
     hookimpl,
 )
 
+from .history import MaskedHistory
 from .patterns import MASK, is_secret_field, is_secret_variable, redact
 from .writing import writes_mask
 
@@ -70,8 +70,8 @@ class RedactSecrets:
                 "In the sandbox, redact-secrets cannot see the host's secret variables, so it does not mask their "
                 "values. Set `sandbox = false` under [redact-secrets] in plugins.toml."
             )
-        self._masked: dict[int, tuple[Message, Message]] = {}
-        api.register_message_builder(MessageBuilder(self.name, self._mask_messages))
+        self._mask_request = MaskedHistory(self._mask_part)
+        api.register_message_builder(MessageBuilder(self.name, MaskedHistory(self._mask_part)))
 
     @hookimpl
     def before_tool(self, tool: Tool, input: Any) -> Skip | None:
@@ -87,25 +87,14 @@ class RedactSecrets:
     @hookimpl
     def before_model(self, request: ModelRequest) -> BeforeModelResult | None:
         """Mask ahead of the builders too: one that shortens a message could cut a key past recognition."""
-        messages = self._mask_messages(request.messages)
-        return None if messages == list(request.messages) else BeforeModelResult(messages=messages)
+        messages = self._mask_request(request.messages)
+        return None if messages is request.messages else BeforeModelResult(messages=messages)
 
     @hookimpl
     def after_model(self, assistant_message: Message) -> AfterModelResult | None:
         """Mask the reply's text, if the settings ask for that. Its calls must stay as they are to work."""
         text = self._mask(assistant_message.text) if self.manifest.hold_stream else None
         return None if text in (None, assistant_message.text) else AfterModelResult(message=text)
-
-    def _mask_messages(self, messages: Sequence[Message]) -> list[Message]:
-        if len(self._masked) > 4 * len(messages) + 1000:
-            self._masked.clear()  # Some builder makes new messages for every request.
-        for message in messages:
-            # The original is kept, so that its id cannot pass to another message.
-            if id(message) not in self._masked:
-                parts = tuple(map(self._mask_part, message.content))
-                masked = message if parts == message.content else attrs.evolve(message, content=parts)
-                self._masked |= {id(message): (message, masked), id(masked): (masked, masked)}
-        return [self._masked[id(message)][1] for message in messages]
 
     def _mask_part(self, part: Any) -> Any:
         field = {TextPart: "text", ToolCall: "input", ToolResultPart: "output"}.get(type(part))
