@@ -95,12 +95,12 @@ class Judge:
 
     async def _obey(self, ticket: Ticket, tool: Tool, answer: BeforeToolResult | None, auto_approve: bool) -> None:
         """Act on what the plugins answered, then on the policy."""
-        problem, policy = None, _NO_POLICY
+        problem, policy, reason = None, _NO_POLICY, answer.reason if answer else None
         if answer is not None:
             raise_if_stopped(answer)
             self._record.note(answer, ticket.call)
             problem, policy = _apply(ticket, tool, answer), answer.policy or policy
-        if problem := problem or self._forbidden(tool, policy):
+        if problem := problem or self._forbidden(tool, policy, reason):
             ticket.result, ticket.answered = failure(problem), False
             return
         if answer is not None and answer.result is not None:
@@ -109,11 +109,13 @@ class Judge:
         if policy.auto_approve:
             ticket.waived = True
         elif not (ticket.approved or (auto_approve and policy.auto_approve is None)):
-            refusal = await self._ask(ticket, tool, answer.reason if answer else None)
+            refusal = await self._ask(ticket, tool, reason)
             if refusal:
                 ticket.result, ticket.answered = failure(refusal), False
 
-    def _forbidden(self, tool: Tool, plugins: ToolPolicy) -> str | None:
+    def _forbidden(self, tool: Tool, plugins: ToolPolicy, reason: str | None) -> str | None:
+        if plugins.enabled is False and reason:
+            return f'Tool "{tool.name}" is disabled by policy. {reason}'
         if plugins.enabled is False or not self._state.allows(tool, "enabled", True):
             return f'Tool "{tool.name}" is disabled by policy.'
         if self.offered is not None and tool.name not in self.offered:
@@ -143,7 +145,7 @@ def _apply(ticket: Ticket, tool: Tool, answer: BeforeToolResult) -> str | None:
         return answer.reason or f'Plugin "{answer.decided_by}" refused this call.'
     if answer.input is not None and (problem := tool.check_input(answer.input)):
         ticket.tool = None
-        rewriter = [decision.plugin for decision in answer.decisions if "input" in decision.changed][-1]
+        rewriter = [each.plugin for each in answer.decisions if each.enforced and "input" in each.changed][-1]
         blame = "The fault is in how it rewrote the input, not in the call."
         return f'Plugin "{rewriter}" made the input of "{tool.name}" invalid: {problem.rstrip(".")}. {blame}'
     return None

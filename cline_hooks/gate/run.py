@@ -23,6 +23,7 @@ from ..hooks.contexts import render_contexts
 from ..hooks.kinds import REQUEST_FIELDS, finish_reason_of
 from ..providers.model import ModelRequest
 from ..registry.mailbox import Mailbox
+from ..registry.shaper import RenderedRules
 from ..tools.execution import run_tool
 from ..tools.tool import Tool, ToolContext, ToolResult
 from .judge import Judge, Ticket
@@ -60,7 +61,7 @@ class GateRun:
         self._latch = Latch()
         self._judge = Judge(state, record, self._latch)
         self._judged: dict[str, tuple[tuple[Tool | None, ToolCall], Ticket]] = {}
-        self._rules: dict[tuple[str, ...], str] = {}
+        self._rules: dict[tuple[str, ...], RenderedRules] = {}
         self._result: RunResult | None = None
         self._is_started = False
         if prompt is not None:  # A mirrored run may have started before this gate was there.
@@ -163,24 +164,31 @@ class GateRun:
             if state.policies:
                 tools = tuple([tool for tool in tools if state.allows(tool, "enabled", True)])
             names = tuple([tool.name for tool in tools])
+            rules = None
             if shape:
-                if names not in self._rules:
-                    self._rules[names] = await state.manager.render_rules(record.snapshot, names)
-                system_prompt = "\n\n".join(filter(None, [system_prompt, self._rules[names]]))
+                if (rules := self._rules.get(names)) is None:
+                    rules = self._rules[names] = await state.manager._shaper.render_rules(record.snapshot, names)
+                system_prompt = "\n\n".join(filter(None, [system_prompt, rules.text]))
             await record.begin_turn(messages)
             # Plugins get a tuple that they can join to a list. Making it copies the history.
             shown = Messages(record.messages) if self._hooks.impls["before_model"] else record.messages
-            request = await self._shape(ModelRequest(system_prompt, shown, tools, options), builds=shape)
+            request = await self._shape(ModelRequest(system_prompt, shown, tools, options), rules)
             self._judge.offered = names if request.tools is tools else [tool.name for tool in request.tools]
         return request
 
-    async def _shape(self, request: ModelRequest, *, builds: bool) -> ModelRequest:
-        """The hooks, then the builders. The guards have the last word in each, and see again what others change."""
+    async def _shape(self, request: ModelRequest, rules: RenderedRules | None) -> ModelRequest:
+        """The hooks, then the builders. The guards have the last word in each, and see again what others change.
+
+        With no `rules`, those and the builders are the host's business.
+        """
         hooks, build, snapshot = self._hooks, self._state.manager.build_messages, self._record.snapshot
         is_unseen = False
         if (answer := await hooks.before_model(snapshot, request)) is not None:
             request, is_unseen = self._changed(request, answer), bool(answer.contexts)
-        builds = builds and bool(self._state.manager.contributions.message_builders)
+            if lost := [rule for rule in (rules.guards if rules else ()) if rule not in request.system_prompt]:
+                restored = "\n\n".join(filter(None, [request.system_prompt, *lost]))
+                request, is_unseen = attrs.evolve(request, system_prompt=restored), True
+        builds = rules is not None and bool(self._state.manager.contributions.message_builders)
         if builds and (built := await build(snapshot, request.messages, guards=False)) is not request.messages:
             request, is_unseen = attrs.evolve(request, messages=Messages(built)), True
         if is_unseen and (answer := await hooks.recheck_request(snapshot, request, answer)) is not None:

@@ -126,7 +126,8 @@ class BeforeToolChain(SteeringChain):
     tool_call: ToolCall
     _rewritten: tuple[ToolCall, ...] = ()
     _policy = ToolPolicy()
-    _questions: tuple[str, ...] = ()
+    _reasons: tuple[str, ...] = ()
+    _has_guards_result = False
 
     def __init__(self, wiring: Wiring, snapshot: Snapshot, tool: Tool, tool_call: ToolCall, input: Json) -> None:
         self._wiring, self.snapshot, self._entries = wiring, snapshot, []
@@ -161,16 +162,20 @@ class BeforeToolChain(SteeringChain):
                 # A waiver and a result were for another input.
                 self._set_policy(self._policy.enabled, False if self._policy.auto_approve is False else None)
                 self._set(result=None)
+                self._has_guards_result = False
                 changed.append("input")
         # A wrapper that copies the inner answer does not renew the waiver or the result in it.
         if (policy := fields.get("policy")) is not None and not (wrapped and policy is wrapped.policy):
             old = self._policy
             self._set_policy(_strictest(old.enabled, policy.enabled), _strictest(old.auto_approve, policy.auto_approve))
-            if policy.auto_approve is False and fields.get("reason") not in (None, *self._questions):
-                self._questions += (fields["reason"],)
-                self._set(reason="\n".join(self._questions))
+            is_strict = policy.auto_approve is False or policy.enabled is False
+            if is_strict and fields.get("reason") not in (None, *self._reasons):
+                self._reasons += (fields["reason"],)
+                self._set(reason="\n".join(self._reasons))
             changed.append("policy")
-        if (result := fields.get("result")) is not None and not (wrapped and result is wrapped.result):
+        result = fields.get("result") if impl.guard or not self._has_guards_result else None
+        if result is not None and not (wrapped and result is wrapped.result):
+            self._has_guards_result = impl.guard
             self._set(result=result)
             changed.append("result")
         return tuple(changed)

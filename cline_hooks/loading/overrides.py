@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import attrs
 
+from ..data.errors import ConfigError
 from ..registry.plugin import Plugin
 from ..registry.reports import warn
 from .settings import Settings
@@ -32,6 +33,11 @@ def _competes(plugin: Plugin) -> bool:
 
 def _settle(old: Plugin, new: Plugin, settings: Settings) -> tuple[Plugin, Plugin]:
     def replace(loser: Plugin, winner: Plugin) -> Plugin:
+        if winner.source.observed and loser.claim:
+            raise ConfigError(
+                f'Observing "{winner.name}" would turn off the guard at {loser.source.file}, which has the same name. '
+                "Give the copy that you are trying another name, and observe that."
+            )
         problem = (
             f"{winner.source.file or 'the object from the host'} replaces {loser.source.file}, which has the same name."
         )

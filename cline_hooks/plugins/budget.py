@@ -6,13 +6,15 @@ import attrs
 
 from cline_hooks import ConfigError, Manifest, PluginApi, PluginContext, Snapshot, Stop, ToolCall, hookimpl
 
+_NOT_NEGATIVE = attrs.validators.optional(attrs.validators.ge(0))
+
 
 @attrs.frozen
 class Settings:
     """`tokens` counts input and output, with the sub-agents'. Each agent counts its own `calls`."""
 
-    tokens: int | None = None
-    calls: int | None = None
+    tokens: int | None = attrs.field(default=None, validator=_NOT_NEGATIVE)
+    calls: int | None = attrs.field(default=None, validator=_NOT_NEGATIVE)
 
 
 class Budget:

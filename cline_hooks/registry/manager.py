@@ -150,7 +150,7 @@ class PluginManager:
 
     async def render_rules(self, snapshot: Snapshot, tool_names: Collection[str] = ()) -> str:
         """The text to put after the system prompt, given the tools on offer. Call it once for each run."""
-        return await self._shaper.render_rules(snapshot, tool_names)
+        return (await self._shaper.render_rules(snapshot, tool_names)).text
 
     async def build_messages(
         self, snapshot: Snapshot, messages: Iterable[Message], *, guards: bool | None = None

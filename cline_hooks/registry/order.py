@@ -50,12 +50,24 @@ def constraints(manifests: Mapping[str, Manifest]) -> Iterator[tuple[str, str, s
 
 
 def _edges(plugins: Sequence[Plugin]) -> list[tuple[Plugin, Plugin, Plugin]]:
-    named = {plugin.name: plugin for plugin in plugins}
+    named = {plugin.name: plugin for plugin in plugins if not plugin.source.observed}
     found = constraints({name: plugin.manifest for name, plugin in named.items()})
     return [(named[earlier], named[later], named[asker]) for earlier, later, asker in found]
 
 
 def sort_plugins(plugins: Sequence[Plugin]) -> list[Plugin]:
+    """The plugins in order. One that is only observed takes a place among the others, and moves none of them."""
+    ordered = _sort_obeyed([plugin for plugin in plugins if not plugin.source.observed])
+    for plugin in (plugin for plugin in plugins if plugin.source.observed):
+        pairs = {found[:2] for found in constraints({each.name: each.manifest for each in (*ordered, plugin)})}
+        loaded_later = plugins[plugins.index(plugin) :]
+        ahead = [at for at, each in enumerate(ordered) if (each.name, plugin.name) in pairs]
+        behind = [at for at, each in enumerate(ordered) if (plugin.name, each.name) in pairs or each in loaded_later]
+        ordered.insert(max(min(behind, default=len(ordered)), max(ahead, default=-1) + 1), plugin)
+    return ordered
+
+
+def _sort_obeyed(plugins: Sequence[Plugin]) -> list[Plugin]:
     """Always take the earliest-loaded plugin that waits for no other."""
     edges = _edges(plugins)
     if not edges:

@@ -132,10 +132,10 @@ def _from_mapping(given: Mapping[str, Any]) -> SimpleNamespace:
     marked = {}
     for key, function in hooks.items():
         hook = next((hook for hook in PARAMETERS if fold(hook) == fold(str(key))), None)
-        if hook is None or hook in marked or not callable(function):
-            raise _KeyError(
-                f'"{key}" in its hooks must be a hook, given once, with a function. {suggest(key, PARAMETERS)}'
-            )
+        if hook is None:
+            raise _KeyError(f'"{key}" in its hooks is not a hook. {suggest(key, PARAMETERS)}')
+        if hook in marked or not callable(function):
+            raise _KeyError(f'"{key}" in its hooks must be given once, with a function.')
         marked[hook] = function if is_marked(function) else hookimpl(_forwarding(function))
     return SimpleNamespace(**{key: given.get(key) for key in _KEYS if key != "hooks"}, **marked)
 

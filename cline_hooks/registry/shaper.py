@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._util.callables import is_async
 from .._util.deadlines import call_within
@@ -15,6 +15,13 @@ from ..hooks.answers import Entry, NonsenseError, decision_of, read_messages
 from ..hooks.impls import Impl, Report, Shape
 from .contributions import Contributions, Rule
 from .plugin import Plugin
+
+
+class RenderedRules(NamedTuple):
+    """The text of all the rules, parted by blank lines, and that of each guard's rule on its own."""
+
+    text: str = ""
+    guards: tuple[str, ...] = ()
 
 
 class Shaper:
@@ -37,14 +44,14 @@ class Shaper:
             self._builders += [impl] if leads or not impl.guard else []
             self._guards += [impl] if impl.guard else []
 
-    async def render_rules(self, snapshot: Snapshot, tool_names: Collection[str]) -> str:
-        """The text of the rules that apply, parted by blank lines."""
+    async def render_rules(self, snapshot: Snapshot, tool_names: Collection[str]) -> RenderedRules:
+        """The rules that apply."""
         texts = []
         for rule, impl in self._rules:
             if rule.when_tool_available is None or rule.when_tool_available in tool_names:
                 text = await self._call(impl, snapshot, read_rule_text)
-                texts += [text] if text and await self._counts(impl, snapshot, "system_prompt") else []
-        return "\n\n".join(texts)
+                texts += [(text, impl.guard)] if text and await self._counts(impl, snapshot, "system_prompt") else []
+        return RenderedRules("\n\n".join(text for text, _ in texts), tuple(text for text, guard in texts if guard))
 
     async def build_messages(
         self, snapshot: Snapshot, messages: tuple[Message, ...], guards: bool | None

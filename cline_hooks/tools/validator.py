@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from typing import Any
 
 from ..data.errors import ConfigError
 from ..data.frozen import Json, thaw
@@ -38,6 +39,12 @@ class ObjectSchema:
         except ValueError:
             return f"the {self._noun} holds text that is not valid Unicode"
         return "; ".join(
-            f"{'.'.join([self._noun, *map(str, error.instance_path)])}: {error.message[:_MAX_PROBLEM_CHARS]}"
+            f"{'.'.join([self._noun, *map(str, error.instance_path)])}: {_message(error)[:_MAX_PROBLEM_CHARS]}"
             for error in errors
         )
+
+
+def _message(error: Any) -> str:
+    """For a union, say why each member failed. The library's own message names only the keyword."""
+    members = getattr(error.kind, "context", None) or [[error]]
+    return ", and ".join(dict.fromkeys(str(errors[0].message) for errors in members if errors))

@@ -1,6 +1,7 @@
 """Prompts, replies, feedback and results from plugins, and observe mode. None of them gets past a guard."""
 
 import pytest
+import trio
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -20,7 +21,7 @@ from cline_hooks import (
     hookimpl,
 )
 from cline_hooks.testing import Harness, OrderError, check_order, strategies
-from tests.support import calls, plugin, tool, write
+from tests.support import calls, plugin, run_script, tool, write
 
 STEERING = ["before_run", "before_model", "after_model", "before_tool", "after_tool"]
 LOOK, DONE = calls(("echo", {"text": "a"})), {"text": "Done."}
@@ -34,6 +35,10 @@ def answering(hook, answer, name="p", **terms):
 def play(*plugins, script=(LOOK,), prompt="Go.", **settings):
     with Harness(*plugins, **settings) as harness:
         return harness.run(script, prompt)
+
+
+def output_of(trial):
+    return trial.result.messages[2].content[0].output
 
 
 def test_a_new_prompt_keeps_its_images():
@@ -219,3 +224,48 @@ def test_an_observer_gets_only_the_events_that_it_names():
     picky = plugin("few", events=["tool-started", "run-finished"], on_event=lambda event: few.append(event.type))
     trial = play(picky, plugin("all", on_event=lambda event: every.append(event)))
     assert (few, tuple(every)) == (["tool-started", "run-finished"], trial.events)
+
+
+def test_an_observed_plugin_takes_its_place_and_moves_nobody():
+    alias = answering("before_tool", {"input": {"text": "push"}}, "alias")
+    check = plugin("check", before_tool=lambda input: Skip() if input["text"] == "push" else None)
+    seen = []
+    watched = plugin("new", after=["check"], before=["alias"], before_tool=lambda input: seen.append(input["text"]))
+    early = plugin("early", before=["alias"], before_tool=lambda input: seen.append(input["text"]))
+    assert not play(alias, check, watched, early, observe=["new", "early"]).executed
+    assert seen == ["a"]
+
+
+def test_observing_a_copy_of_a_guard_cannot_turn_the_guard_off(tmp_path):
+    code = """
+        from cline_hooks import Manifest, hookimpl
+        name, manifest = "careful", Manifest(["hooks"], guard=True)
+        before_tool = hookimpl(lambda: None)
+    """
+    copies = [write(tmp_path / folder / "careful.py", code) for folder in ("old", "new")]
+    with pytest.raises(ConfigError, match="another name"):
+        trio.run(lambda: run_script([DONE], plugin_paths=copies, observe=["careful"]))
+
+
+def test_an_observed_plugin_is_not_blamed_for_a_bad_rewrite():
+    bad, good = (answering("before_tool", {"input": {"n": n}}, name) for n, name in (("x", "real"), (1, "watched")))
+    strict = tool(schema={"properties": {"n": {"type": "integer"}}})
+    assert 'Plugin "real"' in output_of(play(bad, good, tools=[strict], observe=["watched"]))["error"]
+
+
+def test_a_guards_result_stands():
+    guard = answering("before_tool", {"result": ToolResult("denied")}, "g", guard=True)
+    assert output_of(play(guard, answering("before_tool", CACHED))) == "denied"
+
+
+def test_a_new_system_prompt_keeps_the_guards_rules():
+    def ruling(name, **terms):
+        return plugin(name, ["rules"], lambda api, ctx: api.register_rule(Rule(name, f"Rule of {name}.")), **terms)
+
+    trial = play(ruling("g", guard=True), ruling("other"), answering("before_model", {"system_prompt": "Be brief."}))
+    assert trial.requests[0].system_prompt == "Be brief.\n\nRule of g."
+
+
+def test_the_model_learns_why_a_tool_was_disabled():
+    trial = play(answering("before_tool", {"policy": {"enabled": False}, "reason": "Not on Fridays."}))
+    assert output_of(trial) == {"error": 'Tool "echo" is disabled by policy. Not on Fridays.'}

@@ -10,7 +10,10 @@ import trio.testing
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cline_hooks import HookError, ToolPolicy, ToolResult
+import cline_hooks
+from cline_hooks import HookError, Skip, Stop, ToolPolicy, ToolResult
+from cline_hooks.registry.plugin import read_plugin
+from cline_hooks.registry.source import Source
 from tests.hooks.firing import ARGUMENTS, OBSERVERS, fire
 from tests.support import HOOKS, plugin
 
@@ -20,7 +23,11 @@ NUMBERS = st.fixed_dictionaries({"n": st.integers(0, 2)})
 NOTES = st.sampled_from(["a", "b", " "])
 FIELDS = {
     "before_run": {"append_context": NOTES},
-    "before_model": {"options": st.dictionaries(st.sampled_from(["seed", "top_p"]), st.integers(1, 2))},
+    "before_model": {
+        "options": st.dictionaries(st.sampled_from(["seed", "top_p"]), st.integers(1, 2)),
+        "append_context": NOTES,
+    },
+    "after_model": {"append_context": NOTES},
     "before_tool": {"input": NUMBERS, "policy": st.builds(ToolPolicy, FLAGS, FLAGS), "append_context": NOTES},
     "after_tool": {"result": st.builds(ToolResult, NUMBERS, st.booleans()), "append_context": NOTES},
 }
@@ -32,6 +39,7 @@ class Spec(NamedTuple):
     style: str
     acts: list
     """What it does at each call, in a cycle: a guard may change its mind."""
+    form: str
 
 
 def specs(hook):
@@ -41,22 +49,26 @@ def specs(hook):
     kinds = {
         "silent": st.none(),
         "goes on": goes_on,
+        "only notes": st.fixed_dictionaries({"append_context": NOTES}),
+        "only ends": st.sampled_from([{end: True, "reason": "no"} for end in verdicts]),
         "ends": st.builds(lambda rest, end: {**rest, end: True, "reason": "no"}, goes_on, st.sampled_from(verdicts)),
         "fails": st.sampled_from(FAULTS),
     }
     # Weighted, or few chains would get past their second plugin.
-    acts = st.sampled_from(["goes on"] * 6 + ["silent"] * 2 + ["ends", "fails"]).flatmap(kinds.get)
+    weighted = ["goes on"] * 8 + ["only notes", "silent"] * 3 + ["ends", "only ends", "fails"]
+    acts = st.sampled_from(weighted).flatmap(kinds.get)
 
-    def spec(terms, style, acts, may_rewrite):
+    def spec(terms, style, acts, form, may_rewrite):
         if terms == "guard" and not may_rewrite:
             acts = [{k: v for k, v in a.items() if k != "input"} if isinstance(a, dict) else a for a in acts]
-        return Spec(terms, style, acts)
+        return Spec(terms, style, acts, form)
 
     return st.builds(
         spec,
-        st.sampled_from(["fail", "ignore", "guard"]),
+        st.sampled_from(["fail", "ignore", "guard", "observed"]),
         st.sampled_from(["plain", "async", "suspends", "hands over"]),
         st.lists(acts, min_size=1, max_size=2),
+        st.sampled_from(["dict", "class", "shorthand"]),
         st.sampled_from([False] * 7 + [True]),
     )
 
@@ -66,6 +78,15 @@ def subject(hook, arguments):
     if hook == "before_tool":
         assert arguments["tool_call"].input == arguments["input"]
     return arguments["request"].options if hook == "before_model" else arguments.get(REWRITTEN.get(hook))
+
+
+def in_form(hook, fields, form):
+    """Each form of an answer has a way of its own through the reader."""
+    if form == "dict" or hook in OBSERVERS:
+        return fields
+    if form == "shorthand" and len(fields) == 2 and "reason" in fields:
+        return (Stop if "stop" in fields else Skip)(fields["reason"])
+    return getattr(cline_hooks, f"{hook.title().replace('_', '')}Result")(**fields)
 
 
 def build(hook, name, spec, log):
@@ -82,7 +103,7 @@ def build(hook, name, spec, log):
                 return False
             case "hang":
                 return anyio.sleep_forever()
-        return act
+        return act if act is None else in_form(hook, act, spec.form)
 
     async def asynchronous(**arguments):
         if spec.style != "async":
@@ -91,8 +112,9 @@ def build(hook, name, spec, log):
         return await answer if hasattr(answer, "send") else answer
 
     function = {"plain": plain, "hands over": lambda **arguments: asynchronous(**arguments)}.get(spec.style)
-    terms = {"guard": True} if spec.terms == "guard" else {"on_error": spec.terms}
-    return plugin(name, **{hook: function or asynchronous}, **terms)
+    terms = {"guard": {"guard": True}, "ignore": {"on_error": "ignore"}}.get(spec.terms, {})
+    made = plugin(name, **{hook: function or asynchronous}, **terms)
+    return read_plugin(Source(), made).observed() if spec.terms == "observed" else made
 
 
 def strictest(*flags):
@@ -119,9 +141,13 @@ def reference(hook, plugins):
         if act in FAULTS or (name in guards and "input" in act):
             ignored = plugins[name].terms == "ignore"
             decisions.append((name, "error-ignored" if ignored else "error"))
-            if ignored:
+            if ignored or plugins[name].terms == "observed":
                 continue
             return log, decisions, name
+        verdict = "stop" if "stop" in act else "skip" if "skip" in act else "continue"
+        decisions.append((name, verdict))
+        if plugins[name].terms == "observed":
+            continue
         if "input" in act and act["input"] != value:
             queue += [(guard, len(rewrites)) for guard in guards]
             rewrites.append(act["input"])
@@ -134,23 +160,23 @@ def reference(hook, plugins):
         if act.get("append_context", "").strip() and name not in noted:
             contexts.append(act["append_context"])
             noted.add(name)
-        verdict = "stop" if "stop" in act else "skip" if "skip" in act else "continue"
-        decisions.append((name, verdict))
         outcome = (verdict, None if verdict == "continue" else name, value, tuple(contexts), enabled, waiver)
         if verdict != "continue":
             break
     return log, decisions, outcome
 
 
-async def compiled(hook, plugins):
-    log, decisions = [], []
+async def compiled(hook, plugins, is_heard):
+    """Unless somebody hears the decisions, they are made only when the answer is asked for them."""
+    log, decisions = [], [] if is_heard else None
     try:
         answer = await fire(hook, *(build(hook, *entry, log) for entry in plugins.items()), decisions=decisions)
     except HookError as error:
         outcome = error.plugin
     else:
         outcome = answer and summary(hook, answer)
-    return log, [(decision.plugin, decision.verdict) for decision in decisions], outcome
+        decisions = answer.decisions if answer and not is_heard else decisions
+    return log, decisions and [(decision.plugin, decision.verdict) for decision in decisions], outcome
 
 
 def summary(hook, answer):
@@ -163,8 +189,10 @@ def summary(hook, answer):
 
 def compare(hook, chain):
     plugins = {f"p{index}": spec for index, spec in enumerate(chain)}
-    actual = trio.run(compiled, hook, plugins, clock=trio.testing.MockClock(autojump_threshold=0))
-    assert actual == reference(hook, plugins)
+    log, decisions, outcome = reference(hook, plugins)
+    for is_heard in True, False:
+        actual = trio.run(compiled, hook, plugins, is_heard, clock=trio.testing.MockClock(autojump_threshold=0))
+        assert actual == (log, decisions if is_heard or isinstance(outcome, tuple) else None, outcome)
 
 
 @settings(max_examples=settings().max_examples * 3)

@@ -1,7 +1,7 @@
 import pytest
 
-from cline_hooks import PluginError
-from tests.support import calls
+from cline_hooks import Message, PluginError
+from tests.support import calls, plugin, tool
 
 DONE = {"text": "Done."}
 
@@ -37,3 +37,30 @@ def test_budget_makes_no_request_once_the_tokens_are_spent(plugin_harness):
 def test_neither_loads_with_nothing_to_do(plugin_harness, name):
     with pytest.raises(PluginError, match=rf"\[{name}.config\]"):
         plugin_harness(name)
+
+
+def test_verify_checks_a_tool_that_would_complete_the_run(plugin_harness, workspace):
+    config, submit = {"command": "test -e seen || ! touch seen"}, calls(("submit", {}))
+    harness = plugin_harness("verify", cwd=workspace, config=config, tools=[tool("submit", completes_run=True)])
+    trial = harness.run([submit] * 3)
+    assert (trial.status, len(trial.requests)) == ("completed", 2)
+    assert "You are not done" in trial.requests[1].messages[-1].content[0].output["error"]
+
+
+def test_verify_checks_a_reply_whose_calls_a_later_plugin_took_out(plugin_harness, workspace):
+    dropper = plugin("dropper", after_model=lambda: {"message": Message("assistant", "Done.")})
+    settings = {"cwd": workspace, "plugin_config": {"verify": {"command": "false"}}, "max_continues": 0}
+    assert plugin_harness("verify", dropper, **settings).run([calls(("a", {}))]).status == "failed"
+
+
+@pytest.mark.parametrize(
+    ("name", "config", "said"),
+    [
+        ("budget", {"calls": True}, 'config.calls: the value is not of type "integer"'),
+        ("budget", {"tokens": -1}, "'tokens' must be >= 0"),
+        ("verify", {"command": "true", "timeout": 0}, "'timeout' must be > 0"),
+    ],
+)
+def test_senseless_settings_are_refused(plugin_harness, name, config, said):
+    with pytest.raises(PluginError, match=said):
+        plugin_harness(name, config=config)
