@@ -6,9 +6,11 @@ import contextlib
 import functools
 import json
 import logging
+import os
 import sys
 from pathlib import Path
 
+import anyio
 import click
 
 from .._util.log import log
@@ -21,7 +23,7 @@ from ..tools.tool import ApprovalRequest
 from .chat import chat
 from .conversation import Conversation, split_command
 from .options import Shared, shared_options
-from .terminal import MAX_PROMPT_BYTES, Exit, confirm, decode_prompt, is_interactive, say
+from .terminal import MAX_PROMPT_BYTES, Exit, decode_prompt, is_interactive, paint, say
 from .views import JsonLines, Transcript, View
 
 SYSTEM_PROMPT = (
@@ -140,4 +142,11 @@ async def _ask_for_approval(script: ScriptedModel | None, request: ApprovalReque
     say(f"{request.tool_name} {json.dumps(request.input, indent=2, ensure_ascii=False)}", err=True)
     if request.reason:
         say(request.reason, "yellow", err=True)
-    return await confirm("Allow this call?")
+    return await _confirm("Allow this call?")
+
+
+async def _confirm(question: str) -> bool:
+    """Ask a yes-or-no question, while background tasks and Ctrl-C keep working."""
+    click.echo(f"{paint(question, 'bold')} [y/N] ", nl=False, err=True)
+    await anyio.wait_readable(sys.stdin.fileno())
+    return os.read(sys.stdin.fileno(), 4096).strip().lower() in (b"y", b"yes")

@@ -5,14 +5,12 @@ from __future__ import annotations
 import contextlib
 import enum
 import io
-import logging
 import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-import anyio
 import click
 
 from ..data.errors import ConfigError, describe
@@ -90,13 +88,6 @@ def decode_prompt(data: bytes | bytearray) -> str:
     return data.decode("utf-8-sig", "replace")
 
 
-async def confirm(question: str) -> bool:
-    """Ask a yes-or-no question, while background tasks and Ctrl-C keep working."""
-    click.echo(f"{paint(question, 'bold')} [y/N] ", nl=False, err=True)
-    await anyio.wait_readable(sys.stdin.fileno())
-    return os.read(sys.stdin.fileno(), 4096).strip().lower() in (b"y", b"yes")
-
-
 class _WatchedOutput(io.FileIO):
     """Keeps its first failure, since whoever wrote may swallow it, as the gate does with a listener's."""
 
@@ -138,27 +129,9 @@ def checked_output() -> Iterator[None]:
             sys.exit(Exit.FAILED)
 
 
-class _LogLines(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        try:
-            message = record.getMessage()
-        except (TypeError, ValueError):
-            message = f"{record.msg} {record.args}"
-        if name := getattr(record, "plugin_name", None):
-            message = f"[{name}] {message}"
-            if record.exc_info and record.exc_info[1]:
-                message += f": {describe(record.exc_info[1])}"
-        label = paint(f"{record.levelname.title()}: ", "yellow") if record.levelno >= logging.WARNING else ""
-        click.echo(f"{label}{plain(message)}", err=True)
-
-
 def prepare_terminal(ctx: click.Context) -> None:
-    """For the length of a command: send our log to stderr, honour NO_COLOR, and survive any character."""
+    """For the length of a command: honour NO_COLOR, and survive any character."""
     if os.environ.get("NO_COLOR"):
         ctx.color = False
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    log, handler = logging.getLogger("cline_hooks"), _LogLines()
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    ctx.call_on_close(lambda: log.removeHandler(handler))
