@@ -20,9 +20,10 @@ from ..host.config import SessionConfig
 from ..host.core import ClineCore
 from ..host.session import Session
 from ..registry.contributions import Command, command_name
+from .decisions import sum_up_observed
 from .options import CLIENT
 from .terminal import Exit, discard_output, one_line, say, show_error
-from .views import View, sum_up_observed
+from .views import View
 
 T = TypeVar("T")
 

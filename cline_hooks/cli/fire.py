@@ -17,10 +17,10 @@ from ..data.wire import to_wire
 from ..hooks.chains import SteeringChain
 from ..hooks.kinds import CHAINS
 from ..registry.reports import logged_failures
+from .decisions import describe_decision
 from .options import Shared, shared_options
 from .samples import read_arguments, warn_of_stand_in
 from .terminal import Exit, say, show_error, show_table
-from .views import describe_decision
 
 
 @attrs.frozen

@@ -11,7 +11,6 @@ import attrs
 
 from .._util.callables import file_of
 from ..data.errors import ConfigError
-from ..data.front_matter import read_document
 from ..loading.paths import cline_dir, entries, real_path, workspaces
 from ..registry.reports import PluginInfo, PluginWarning, warn
 
@@ -72,6 +71,8 @@ def find_skills(
 
 def read_skill(path: Path, root: Root) -> tuple[Skill, str]:
     """A skill and its instructions, as they are now. Raises `ConfigError` if the file is refused or wrong."""
+    from ..data.front_matter import read_document  # YAML is slow to import, and most searches find no skill.
+
     if root.workspace is not None and not real_path(path).is_relative_to(real_path(root.workspace)):
         raise ConfigError(f"{path} leads outside the workspace. Copy the skill in, or to {cline_dir() / 'skills'}.")
     if path.name != FILE_NAME:

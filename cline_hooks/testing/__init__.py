@@ -3,20 +3,7 @@
 The Hypothesis strategies are in `cline_hooks.testing.strategies`, which needs the `testing` extra.
 """
 
-from .checks import check_invariant, check_order
-from .harness import AsyncHarness, Harness
-from .mends import Mend
-from .order_reports import OrderError, OrderReport, VacuousCheckWarning
-from .trials import Trial
+from .._util.exports import lazy_exports as _lazy_exports
 
-__all__ = [
-    "AsyncHarness",
-    "Harness",
-    "Mend",
-    "OrderError",
-    "OrderReport",
-    "Trial",
-    "VacuousCheckWarning",
-    "check_invariant",
-    "check_order",
-]
+# The names are listed in __init__.pyi. Each is imported on first use, so a harness never pays for the order search.
+__all__, __getattr__, __dir__ = _lazy_exports(__name__)

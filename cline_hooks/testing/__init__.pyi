@@ -1,0 +1,9 @@
+from .checks import check_invariant as check_invariant
+from .checks import check_order as check_order
+from .harness import AsyncHarness as AsyncHarness
+from .harness import Harness as Harness
+from .mends import Mend as Mend
+from .order_reports import OrderError as OrderError
+from .order_reports import OrderReport as OrderReport
+from .order_reports import VacuousCheckWarning as VacuousCheckWarning
+from .trials import Trial as Trial
