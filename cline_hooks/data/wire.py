@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, TypeVar
 
+import attrs
+
 T = TypeVar("T")
 
 
@@ -20,6 +22,8 @@ def to_wire(obj: object) -> Any:
 
 def from_wire(data: object, cls: type[T]) -> T:
     """Build a `cls` from JSON data with camelCase or snake_case keys. `WireError` lists each bad field."""
+    if type(data) is cls and attrs.has(cls):
+        return data  # cattrs would compile a reader for the class, and then give the same answer.
     from .converter import structure
 
     return structure(data, cls)
