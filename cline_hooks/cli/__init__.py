@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
+import sys
+from types import ModuleType
 from typing import Any
 
 import click
@@ -28,8 +31,23 @@ class _Listing(click.Command):
 
     def load(self) -> click.Command:
         name = str(self.name)
-        command: click.Command = getattr(importlib.import_module(f".{name}", __name__), name)
+        command: click.Command = getattr(_import_for_good(f"{__name__}.{name}"), name)
         return command
+
+
+def _import_for_good(module: str) -> ModuleType:
+    """Import a module, and spare the garbage collector from searching what that creates, now and at exit.
+
+    Plugins load later, so their objects are collected as usual.
+    """
+    if module in sys.modules or not gc.isenabled():
+        return importlib.import_module(module)
+    gc.disable()
+    try:
+        return importlib.import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 class _Main(click.Group):
