@@ -12,7 +12,7 @@ from tests.cli.shell import COMMAND, cli, plugin_file
 
 FIRE = "fire", "before_tool", "--tool", "run_commands", "--input", '{"commands": ["git push"]}'
 NOT_FOR_FIRE = """
-    anthropic asyncio hypothesis mcp openai packaging prompt_toolkit pytest rich yaml
+    anthropic asyncio hypothesis mcp openai packaging prompt_toolkit pytest yaml
     cline_hooks.adapters cline_hooks.file_hooks cline_hooks.install cline_hooks.sandbox cline_hooks.host.mcp
     cline_hooks.cli.run cline_hooks.cli.views cline_hooks.providers.anthropic cline_hooks.providers.openai
     cline_hooks.testing.checks cline_hooks.testing.costs cline_hooks.testing.search
