@@ -25,6 +25,7 @@ from .data.wire import to_wire as to_wire
 from .gate.commands import CommandResult as CommandResult
 from .gate.gate import Gate as Gate
 from .gate.judge import Ticket as Ticket
+from .gate.limits import HostLimits as HostLimits
 from .gate.run import GateRun as GateRun
 from .hooks.answers import AfterModelResult as AfterModelResult
 from .hooks.answers import AfterToolResult as AfterToolResult

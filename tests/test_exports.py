@@ -20,7 +20,7 @@ SURFACE = {
         AfterModelResult AfterToolResult AnthropicModel ApprovalRequest Asset Automation AutomationEvent
         AutomationEventType BeforeModelResult BeforeRunResult BeforeToolResult CapabilityError ClientInfo ClineCore
         ClineHooksError Command CommandResult ConfigError Continue Contributions Decision
-        Effects Event Finish Gate GateRun HookError
+        Effects Event Finish Gate GateRun HookError HostLimits
         ImagePart Manifest ManifestError McpServer Message MessageBuilder Model ModelError ModelRequest OpenAIModel
         OpenTelemetryService PluginApi PluginContext PluginError PluginFailure PluginInfo PluginManager
         PluginWarning Provider ReasoningDelta ReasoningPart RegistryFrozenError Rule RunResult RunStopped

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from ..data.errors import ClineHooksError, ConfigError
 from ..data.messages import Message
@@ -60,12 +60,15 @@ class Gate:
             raise ConfigError('A prompt must be a string, or a Message with the role "user".')
         return GateRun(self._state, Record(self._state, history), prompt)
 
-    def mirror(self, snapshot: Snapshot, cannot: Collection[str] = ()) -> GateRun:
-        """A run of an agent that makes its own snapshots and events. Set `run.snapshot` before each step.
+    def join(self, history: Iterable[Message] = ()) -> GateRun:
+        """A run that the host began without this gate, such as one that it resumes. It fires no `before_run`."""
+        record = Record(self._state, history)
+        run = self._state.runs[record.run_id] = GateRun(self._state, record, None)
+        return run
 
-        `cannot` names the fields of answers that the agent cannot honour. A plugin that changes one fails the run.
-        """
-        return GateRun(self._state, Mirror(self._state, snapshot), None, cannot)
+    def mirror(self, snapshot: Snapshot) -> GateRun:
+        """A run of an agent that makes its own snapshots and events. Set `run.snapshot` before each step."""
+        return GateRun(self._state, Mirror(self._state, snapshot), None)
 
     async def run_command(self, name: str, text: str = "") -> CommandResult:
         """Call a slash command with the `text` after its name. Running a `submit_prompt` is up to you."""

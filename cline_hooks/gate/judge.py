@@ -26,8 +26,8 @@ class Ticket:
     """One call on its way through the gate. Unless it has a `result` already, the tool may run with `call.input`.
 
     `tool` is `None` if the call is unfit for hooks to see: its tool is unknown, or its input fails the schema.
-    `approved` says that the approver said yes, and `waived` that a plugin spared it the question. If it is
-    `answered`, its `result` is a plugin's, such as a cache's.
+    `approved` says that the approver said yes, `reason` why a plugin had it asked, and `waived` that a plugin spared
+    it the question. If it is `answered`, its `result` is a plugin's, such as a cache's.
     """
 
     tool: Tool | None
@@ -36,6 +36,7 @@ class Ticket:
     approved: bool = False
     waived: bool = False
     answered: bool = False
+    reason: str | None = None
     _answer: BeforeToolResult | None = attrs.field(default=None, init=False, repr=False)
     _activity: int = attrs.field(default=0, init=False, repr=False)
     _started: tuple[datetime, float] | None = attrs.field(default=None, init=False, repr=False)
@@ -133,6 +134,7 @@ class Judge:
         request = ApprovalRequest(tool.name, call.input, call.tool_call_id, state.session_id, reason)
         reply = await call_user(state.approve, request)
         verdict, why = (reply.get("approved"), reply.get("reason")) if isinstance(reply, Mapping) else (reply, None)
+        ticket.reason = reason
         ticket.approved = verdict is True  # Not merely truthy: "no" must never count as a yes.
         return None if ticket.approved else f'The call of "{tool.name}" was not approved. {why or ""}'.strip()
 

@@ -91,6 +91,7 @@ class Record:
 
     async def take_notes(self) -> list[Message]:
         """The messages from plugins that the host has not yet been given."""
+        await self._add([] if self._calls else self._settle_contexts())
         await self._add(steered := [] if self._calls else self._steered())
         notes, self._untaken = [*self._untaken, *steered], []
         return notes
@@ -162,11 +163,14 @@ class Record:
             or self._result_message(call, failure(f"{self.fates.get(id, 'The call did not run.')} {why}".strip()))
             for id, call in self._calls.items()
         ]
-        if self._contexts:
-            messages.append(self.stamp("user", "\n\n".join(self._contexts)))
-            self._untaken.append(messages[-1])
-        self._calls, self._results, self.fates, self._contexts = {}, {}, {}, []
-        return messages
+        self._calls, self._results, self.fates = {}, {}, {}
+        return messages + self._settle_contexts() if self._contexts else messages
+
+    def _settle_contexts(self) -> list[Message]:
+        notes = [self.stamp("user", "\n\n".join(self._contexts))] if self._contexts else []
+        self._untaken += notes
+        self._contexts = []
+        return notes
 
     def _steered(self) -> list[Message]:
         # Only what is queued now: a plugin that steers at every message must not keep the request waiting for ever.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any, Self
@@ -46,14 +46,13 @@ class GateRun:
 
     abort_reason: str | None = None
     """Set this when you end the run early, for `after_run` to learn why."""
+    prompt: Message | None = None
+    """The prompt as `before_run` left it, once the run has started."""
 
-    def __init__(
-        self, state: GateState, record: Record, prompt: str | Message | None, cannot: Collection[str] = ()
-    ) -> None:
+    def __init__(self, state: GateState, record: Record, prompt: str | Message | None) -> None:
         self._state = state
         self._hooks = state.manager.hook
         self._record = record
-        self._cannot = cannot
         self._continues = 0
         self.emit = self._emit_unless_held if state.manager.holds_stream else record.emit
         """`await run.emit(event)` tells the observers of what the gate cannot see, such as a streamed delta."""
@@ -64,7 +63,7 @@ class GateRun:
         self._rules: dict[tuple[str, ...], RenderedRules] = {}
         self._result: RunResult | None = None
         self._is_started = False
-        if prompt is not None:  # A mirrored run may have started before this gate was there.
+        if prompt is not None:  # Any other run may have started before this gate was there.
             self._latch.closed = _NOT_STARTED
 
     @property
@@ -93,6 +92,11 @@ class GateRun:
             raise ClineHooksError("This run has no result yet. Read it after the `async with` block.")
         return self._result
 
+    def check(self) -> None:
+        """Raise the stop or the failure that has ended this run, if one has, in case the host swallowed it."""
+        if self._latch.cause is not None:
+            raise self._latch.cause
+
     async def __aenter__(self) -> Self:
         await self.start()
         return self
@@ -119,6 +123,7 @@ class GateRun:
                     record.note(answer)
                     if answer.prompt is not None and opening:
                         opening = [with_text(opening[0], answer.prompt)]
+                self.prompt = opening[0] if opening else None
                 await record.begin(opening)
         except BaseException as error:
             await self.finish(error)
@@ -161,6 +166,9 @@ class GateRun:
         state, record = self._state, self._record
         with self._latch:
             tools = state.tools if tools is None else tuple(tools)
+            if (learn := state.on_first_request) is not None:
+                state.on_first_request = None
+                learn(tools)
             if state.policies:
                 tools = tuple([tool for tool in tools if state.allows(tool, "enabled", True)])
             names = tuple([tool.name for tool in tools])
@@ -290,10 +298,12 @@ class GateRun:
         result: ToolResult | None = None,
         *,
         timing: tuple[datetime, datetime, float] | None = None,
+        can_deliver: Callable[[ToolResult], bool] | None = None,
     ) -> ToolResult:
         """The second half: pass the tool's `result`, or else the ticket's own, through `after_tool`.
 
-        `timing` is `(started_at, ended_at, duration_ms)`, from a host that knows better than the gate's clock.
+        `timing` is `(started_at, ended_at, duration_ms)`, from a host that knows better than the gate's clock. If a
+        plugin changes the result to one that the host says it cannot deliver, the run fails.
         """
         record, tool, call = self._record, ticket.tool, ticket.call
         result = ticket.result if ticket.refused or ticket.answered else result or ticket.result
@@ -314,6 +324,8 @@ class GateRun:
                         contexts = [await self._redacted(text, tool, call, timing) for text in answer.contexts]
                         answer = attrs.evolve(answer, contexts=tuple(contexts))
                     record.note(answer, call)
+                    if can_deliver and answer.result not in (None, result) and not can_deliver(answer.result or result):
+                        self._refuse(answer, "after_tool.result", "The host cannot replace this call's output.")
                     result = answer.result or result
                 if tool.completes_run and not result.is_error:
                     record.completion = record.completion or result
@@ -351,10 +363,17 @@ class GateRun:
     def _obey(self, answer: Answer) -> None:
         """End the run if the answer says so, or if the host cannot do what it says."""
         raise_if_stopped(answer)
-        for decision in answer.decisions if self._cannot else ():
-            for field in (field for field in decision.changed if field in self._cannot and decision.enforced):
-                problem = f'{decision.hook} answered "{field}", which this host cannot honour. Do without it here.'
-                raise HookError(problem, decision.plugin, hook=decision.hook)
+        if (limits := self._state.limits) is not None:
+            for feature, reason in limits.lacks.items():
+                self._refuse(answer, feature, reason)
+
+    def _refuse(self, answer: Answer, feature: str, reason: str) -> None:
+        """Fail the last plugin that used this feature in the answer, if any did."""
+        hook, _, field = feature.partition(".")
+        for decision in reversed(answer.decisions):
+            if decision.hook == hook and field in decision.changed and decision.enforced:
+                problem = f'{hook} answered "{field}", which this host cannot honour. {reason}'
+                raise HookError(problem, decision.plugin, hook=hook)
 
     async def _emit_unless_held(self, event: Event) -> None:
         if not event.type.endswith("-delta"):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Awaitable, Callable, Container, Mapping
+from collections.abc import Awaitable, Callable, Container, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -17,6 +17,7 @@ from ..hooks.impls import Impl
 from ..registry.mailbox import LoopThread
 from ..registry.manager import PluginManager
 from ..tools.tool import ApprovalRequest, Tool, ToolPolicy
+from .limits import HostLimits
 
 if TYPE_CHECKING:
     from .run import GateRun
@@ -47,6 +48,9 @@ class GateState:
     dry_run: bool
     max_continues: int
     spent: Spent
+    limits: HostLimits | None = None
+    on_first_request: Callable[[Sequence[Tool]], object] | None = None
+    """Learns of the tools of a host that brings them only then."""
 
     manager: PluginManager = attrs.field(init=False)
     loop: LoopThread = attrs.Factory(LoopThread)

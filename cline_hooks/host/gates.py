@@ -15,6 +15,7 @@ from ..data.errors import ConfigError
 from ..data.events import Event
 from ..data.runs import new_id
 from ..gate.gate import Gate
+from ..gate.limits import HostLimits, check_plugins
 from ..gate.state import Approver, GateState, Spent
 from ..hooks.impls import Impl
 from ..hooks.monitor import Monitor
@@ -22,9 +23,9 @@ from ..registry.context import HostServices, PluginContext, SessionInfo
 from ..registry.manager import PluginManager
 from ..registry.manifest import ANY_PROVIDER
 from ..registry.plugin import Plugin
-from ..tools.tool import Tool, ToolPolicy
+from ..tools.tool import Tool, ToolPolicy, defined_elsewhere
 from .config import GateConfig, SessionConfig
-from .dead_ends import dead_ends, idle_settings
+from .dead_ends import dead_ends, dead_ends_elsewhere, idle_settings
 from .loader import Loader, open_loader
 from .models import built_in_providers
 from .workspace import describe_workspace
@@ -62,21 +63,26 @@ async def open_gate(
     *plugins: object,
     approve: Approver | None = None,
     context: PluginContext | None = None,
+    host_limits: HostLimits | None = None,
+    accept: Sequence[str] = (),
     **settings: Unpack[GateSettings],
 ) -> AsyncIterator[Gate]:
     """`async with open_gate(...) as gate:` loads plugins for an agent loop of your own, and disposes of them after.
 
     A plugin is a class, a factory, an instance, a module, a bundled name, or a path, which starts from `cwd`. `approve`
     gets an `ApprovalRequest`, and returns `True` to let the call run. `context` is what the plugins' `setup` may know.
+    An adapter passes its `host_limits`. A guard that they weaken loads only if the user names it in `accept`.
     """
     if any(isinstance(plugin, list | tuple) for plugin in plugins):
         raise ConfigError("open_gate takes each plugin as an argument of its own. Write open_gate(*plugins).")
     for name in settings.keys() - GateSettings.__annotations__.keys():
-        known = [*GateSettings.__annotations__, "approve", "context"]
+        known = [*GateSettings.__annotations__, "approve", "context", "host_limits", "accept"]
         raise ConfigError(f'open_gate has no setting "{name}". {suggest(name, known)}')
+    if isinstance(accept, str):
+        raise ConfigError(f'The setting accept must be a list, such as ["{accept}"].')
     given: dict[str, Any] = {"plugin_paths": plugins, "request_tool_approval": approve, **settings}
     async with open_loader(GateConfig(**given), context) as loader:
-        yield await build_gate(loader, await loader.load())
+        yield await build_gate(loader, await loader.load(), limits=host_limits, accept=accept)
 
 
 @contextlib.asynccontextmanager
@@ -96,6 +102,9 @@ async def build_gate(
     start_session: Callable[..., Awaitable[Any]]
     | str = "work in a gate, which has no model. Run the plugin in a session",
     spent: Spent | None = None,
+    *,
+    limits: HostLimits | None = None,
+    accept: Sequence[str] = (),
 ) -> Gate:
     """Set the plugins up, and gather what they offer. The gate lasts until the loader closes."""
     config, site, shared = loader.config, loader.site, loader.site.context
@@ -111,6 +120,7 @@ async def build_gate(
         dry_run=config.dry_run,
         max_continues=config.max_continues,
         spent=spent or Spent(),
+        limits=limits,
     )
     workspace = shared.workspace_info
     if workspace is None and config.cwd is not None:
@@ -131,20 +141,29 @@ async def build_gate(
     loader.cleanup.push_async_callback(state.close)
 
     made, active = manager.contributions, manager.plugins
+    lacks = limits.lacks if limits else {}
+    if limits is not None:
+        loader.warnings += check_plugins(limits, active, manager.hook.impls, accept)
     tools, commands = {tool.name: tool for tool in made.tools}, list(made.commands)
     # Skills and MCP are imported only where they have a use.
-    if config.discover or any("skills" in plugin.manifest.capabilities for plugin in active):
+    if "skills" not in lacks and (config.discover or any("skills" in each.manifest.capabilities for each in active)):
         from .skills import add_skills
 
         loader.warnings += add_skills(active, config, tools, commands)
-    if made.mcp_servers and not config.dry_run:
+    if made.mcp_servers and not config.dry_run and "mcp" not in lacks:
         from .mcp import connect_servers
 
         approved = {plugin.name: plugin.source.auto_approve for plugin in wanted if plugin.error is None}
         loader.warnings += await connect_servers(active, approved, tools, loader)
     if not info.depth:  # A sub-agent would only say it all again.
         names = {plugin.name for plugin in active}
-        loader.warnings += dead_ends([plugin for plugin in wanted if plugin.name in names and not plugin.error], tools)
+        loaded = [plugin for plugin in wanted if plugin.name in names and not plugin.error]
+        if limits is None:
+            loader.warnings += dead_ends(loaded, tools)
+        elif limits.tools is None:
+            state.on_first_request = lambda offered: dead_ends_elsewhere(loaded, offered)
+        else:
+            loader.warnings += dead_ends_elsewhere(loaded, [defined_elsewhere(name) for name in limits.tools])
         # A loop of the user's own may bring tools later; and a dry run connects no MCP server.
         has_all = bool(tools) and isinstance(config, SessionConfig) and not config.dry_run
         loader.warnings += idle_settings(config, tools, [plugin.name for plugin in wanted], has_all_tools=has_all)

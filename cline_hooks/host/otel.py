@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 from ..data.errors import import_extra
@@ -20,8 +22,10 @@ class OpenTelemetryService:
 
     def __init__(self, *, meter_provider: Any = None, logger_provider: Any = None) -> None:
         import_extra("opentelemetry", "otel", "opentelemetry-api")
-        from opentelemetry import logs, metrics
+        from opentelemetry import metrics
 
+        # Version 1.46 renamed the module, and Strands and Google's ADK still hold users to an earlier one.
+        logs = import_module("opentelemetry.logs" if find_spec("opentelemetry.logs") else "opentelemetry._logs")
         meter = metrics.get_meter(_SCOPE, meter_provider=meter_provider)
         self._logger = logs.get_logger(_SCOPE, logger_provider=logger_provider)
         self._counter = functools.cache(meter.create_counter)

@@ -254,17 +254,12 @@ class PluginManager:
         order = {hook: [self._wrap(impl) for impl in impls if impl.plugin in names] for hook, impls in order.items()}
         is_heard = self._has_listener or "hook-decision" in events_wanted(order["on_event"])
         self._hooks = Hooks(order, self._report if is_heard else None)
-        # A `setup` may have given its plugin a manifest that holds the stream, as its settings asked.
-        self.holds_stream = any(
-            plugin.manifest.hold_stream or getattr(getattr(plugin.instance, "manifest", None), "hold_stream", False)
-            for plugin in ready
-            if not plugin.source.observed
-        )
         self._contributions = merge([hosts, *ready.values()])
         self._plugins = tuple(
-            PluginInfo(p.name, p.manifest, made, p.source.file, p.source.origin, p.instance, p.source.observed)
+            PluginInfo(p.name, _manifest_now(p), made, p.source.file, p.source.origin, p.instance, p.source.observed)
             for p, made in ready.items()
         )
+        self.holds_stream = any(plugin.manifest.hold_stream and not plugin.observed for plugin in self._plugins)
         leading = leading_guards(list(ready), {plugin for plugin, made in ready.items() if made.message_builders})
         for plugin, made in ready.items():
             self._shaper.add(plugin, made, leads=plugin in leading)
@@ -290,6 +285,12 @@ class PluginManager:
 
     async def _tell_observers(self, snapshot: Snapshot, decision: Decision) -> None:
         await self.hook.on_event(Event("hook-decision", snapshot, decision=decision))
+
+
+def _manifest_now(plugin: Plugin) -> Manifest:
+    """A `setup` may have given its plugin a manifest that holds the stream, as its settings asked."""
+    holds = getattr(getattr(plugin.instance, "manifest", None), "hold_stream", False)
+    return attrs.evolve(plugin.manifest, hold_stream=True) if holds else plugin.manifest
 
 
 def _mismatch(manifest: Manifest, session: SessionInfo | None) -> str | None:

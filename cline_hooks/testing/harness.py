@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar, cast
 
 import attrs
 
+from .._util.side_loop import SideLoop
 from .._util.spelling import suggest
 from ..data.errors import ClineHooksError, ConfigError
 from ..data.events import Event
@@ -27,7 +28,6 @@ from ..registry.contributions import Contributions, merge
 from ..tools.execution import run_tool
 from ..tools.tool import ToolContext, ToolResult
 from .arguments import hook_arguments
-from .side_loop import SideLoop
 from .stand_ins import stand_in_tool
 from .trials import Stage, Trial, closed_script
 

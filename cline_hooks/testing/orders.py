@@ -11,6 +11,7 @@ from typing import Any, Self, TypeAlias
 
 import attrs
 
+from .._util.side_loop import SideLoop
 from ..data.errors import ConfigError
 from ..host.config import GateConfig
 from ..host.loader import open_loader
@@ -18,7 +19,6 @@ from ..loading.paths import sources_of
 from ..registry.manifest import Manifest
 from ..registry.order import constraints, sort_plugins
 from ..registry.plugin import Plugin
-from .side_loop import SideLoop
 
 Order: TypeAlias = tuple[int, ...]
 """Plugins by their index in the list that was given."""

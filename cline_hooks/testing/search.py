@@ -12,6 +12,7 @@ from typing import Any, cast
 import anyio
 import attrs
 
+from .._util.side_loop import SideLoop
 from ..data.errors import ConfigError, PluginError
 from ..data.messages import Message
 from ..host.gates import open_dry_gate
@@ -26,7 +27,6 @@ from ..registry.source import Source
 from ..tools.tool import Tool
 from .harness import AsyncHarness, harness_settings
 from .orders import Constraints, Order
-from .side_loop import SideLoop
 from .tally import Tally
 from .tracer import BUILDER, Knowledge, Tracer
 from .trials import Trial, Watched

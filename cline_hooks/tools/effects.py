@@ -31,7 +31,7 @@ class Effects:
     """The shell lines that a call runs, and the paths that it reads and writes, as they are written in its input.
 
     `known` is false if these were guessed from the names of the fields, so that the call may do more. `cwd` is the
-    folder that the input names for its commands, if it names one.
+    folder that its commands and paths start from, if the input or the host names one.
     """
 
     commands: tuple[str, ...] = ()

@@ -46,7 +46,8 @@ class Tool:
 
     A successful call of a tool with `completes_run` ends the run. `timeout` is in seconds, or `None` for no limit.
     A tool with `needs_approval` runs only once the host approves, unless the host's policy says otherwise.
-    `declared_effects` names the fields of its input that `effects` reads, as in `{"commands": "script"}`.
+    `declared_effects` names the fields of its input that `effects` reads, as in `{"commands": "script"}`. `cwd` is
+    the folder that its calls start in, where a host lets that differ from the workspace.
     """
 
     name: str
@@ -59,6 +60,7 @@ class Tool:
     timeout: float | None = 30
     needs_approval: bool = attrs.field(default=False, kw_only=True)
     declared_effects: Json = attrs.field(default=None, kw_only=True, converter=read_declaration, hash=False)
+    cwd: str | None = attrs.field(default=None, kw_only=True)
 
     @functools.cached_property
     def _schema(self) -> ObjectSchema:
@@ -80,11 +82,17 @@ class Tool:
 
     def effects(self, input: Json) -> Effects:
         """What a call with `input` would do. A guard that asks this works on any host. It never raises."""
-        return effects_of(self.name, self.declared_effects, input)
+        effects = effects_of(self.name, self.declared_effects, input)
+        return attrs.evolve(effects, cwd=str(Path(self.cwd, effects.cwd or ""))) if self.cwd else effects
 
     def check_input(self, input: Json) -> str | None:
         """Say what is wrong with `input`, or return `None` if it fits the schema."""
         return self._schema.check(input)
+
+
+def defined_elsewhere(name: str, description: str = "", input_schema: Json = None, **options: Any) -> Tool:
+    """A tool that another host executes."""
+    return Tool(name, description, input_schema or {"type": "object"}, _only_a_definition, **options)
 
 
 @attrs.frozen

@@ -5,7 +5,8 @@ import pytest
 
 from cline_hooks import Message, TextPart, ToolResultPart
 from cline_hooks.adapters.cline.inputs import normalize
-from cline_hooks.adapters.cline.messages import BUILDERS, Transcript
+from cline_hooks.adapters.cline.messages import BUILDERS
+from cline_hooks.adapters.transcripts import Transcript
 from cline_hooks.data.errors import WireError
 
 SEALED = {"type": "redacted_thinking", "data": "opaque"}
@@ -22,7 +23,7 @@ RAW = [
 
 @pytest.fixture
 def transcript():
-    return Transcript(BUILDERS).grown({"keep": 0, "add": RAW})
+    return Transcript(BUILDERS, RAW)
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,16 @@
 import sys
+from importlib import import_module
+from importlib.util import find_spec
 from unittest import mock
 
 import pytest
-from opentelemetry.sdk.logs import LoggerProvider
-from opentelemetry.sdk.logs.export import InMemoryLogRecordExporter, SimpleLogRecordProcessor
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 
 from cline_hooks import ClineCore, ConfigError, OpenTelemetryService, ScriptedModel, SessionConfig
 from tests.support import plugin
+
+LOGS = "opentelemetry.sdk.logs" if find_spec("opentelemetry.sdk.logs") else "opentelemetry.sdk._logs"
 
 
 async def run_with(use, telemetry=None):
@@ -29,8 +31,9 @@ def record_everything(ctx):
 
 
 async def test_metrics_and_events_reach_opentelemetry_prefixed_and_stamped():
-    reader, exporter, logs = InMemoryMetricReader(), InMemoryLogRecordExporter(), LoggerProvider()
-    logs.add_log_record_processor(SimpleLogRecordProcessor(exporter))
+    export, logs = import_module(f"{LOGS}.export"), import_module(LOGS).LoggerProvider()
+    reader, exporter = InMemoryMetricReader(), export.InMemoryLogRecordExporter()
+    logs.add_log_record_processor(export.SimpleLogRecordProcessor(exporter))
     service = OpenTelemetryService(meter_provider=MeterProvider([reader]), logger_provider=logs)
 
     _, session = await run_with(record_everything, service)

@@ -14,7 +14,7 @@ from ...data.runs import RunResult, Snapshot, Usage
 from ...data.wire import from_wire
 from ...tools.tool import Tool
 from .inputs import ClineTool
-from .messages import Raw, read_message, read_part
+from .messages import HOOKS, Raw, read_message
 
 T = TypeVar("T", bound=attrs.AttrsInstance)
 
@@ -55,7 +55,7 @@ def read_event(raw: Raw, snapshot: Snapshot) -> Event:
         snapshot,
         text=raw.get("text"),
         message=read_message(raw["message"]) if "message" in raw else None,
-        tool_call=read_part(raw["toolCall"]) if "toolCall" in raw else None,
+        tool_call=HOOKS.read_part(raw["toolCall"]) if "toolCall" in raw else None,
         update=freeze(raw.get("update")),
         finish_reason=raw.get("finishReason"),
         usage=_usage(raw) if "usage" in raw else None,

@@ -13,7 +13,7 @@ import attrs
 from ..._util.log import log
 from ...data.errors import HookError, PluginError, RunStopped
 from ...data.events import EVENT_TYPES
-from ...data.frozen import as_text, freeze
+from ...data.frozen import freeze
 from ...data.messages import FinishReason, Message, ToolCall
 from ...data.runs import Snapshot, Usage
 from ...data.wire import to_wire
@@ -29,12 +29,14 @@ from ...sandbox.bridge import remote_host
 from ...sandbox.server import Emit, Job, Server, die_with_host
 from ...tools.execution import run_tool
 from ...tools.tool import Tool, ToolContext, ToolResult, failure
+from ..transcripts import Transcript
+from ..wording import answer_as_refusal, withheld
 from .contexts import read_event, read_known, read_run_result, read_snapshot, read_tool
 from .inputs import documented
-from .messages import BUILDERS, HOOKS, Raw, Transcript, read_message
+from .limits import LIMITS
+from .messages import BUILDERS, HOOKS, Raw, read_message
 
 _LIFELINE = 3
-_CANNOT = ("prompt", "system_prompt", "message", "feedback")
 _STEERING = ("before_run", "before_model", "after_model", "before_tool", "after_tool")
 
 
@@ -57,7 +59,9 @@ class _Guest:
     def plan(self, method: str, params: Raw) -> Job:
         # Read here and not in the job, since each request builds on the messages in the one before.
         growths = params.pop("lanes", {})
-        self._lanes |= {lane: self._lanes[lane].grown(growth) for lane, growth in growths.items()}
+        self._lanes |= {
+            lane: self._lanes[lane].grown(growth["keep"], growth["add"]) for lane, growth in growths.items()
+        }
         if "snapshot" in params:
             history = self._lanes["history"].messages if "history" in growths else ()
             params["snapshot"] = read_snapshot(params["snapshot"], self._session_id, history)
@@ -89,7 +93,7 @@ class _Guest:
         # Cline does the asking, once it is told which calls need that.
         config = GateConfig(extensions=paths, request_tool_approval=lambda request: True)
         self._loader = Loader(config, Site(context, self._server.group))
-        self._gate = await build_gate(self._loader, await self._loader.load())
+        self._gate = await build_gate(self._loader, await self._loader.load(), limits=LIMITS)
 
     async def close(self, emit: Emit) -> None:
         await self._loader.aclose()
@@ -141,8 +145,7 @@ class _Guest:
         if ticket.answered and ticket.result is not None:
             # Cline cannot be given a result here. A refusal keeps the tool from running, and carries the answer.
             log.warning('A plugin answered a call of "%s". Cline shows that to the model as a refusal.', tool["name"])
-            output = (await run.review(ticket)).output
-            return {"skip": True, "reason": f"The tool was not run, as a plugin had the answer: {as_text(output)}"}
+            return {"skip": True, "reason": answer_as_refusal(await run.review(ticket))}
         if ticket.result is not None:
             return {"skip": True, "reason": ticket.result.output["error"]}
         policy = {"policy": {"autoApprove": not ticket.approved}} if ticket.approved or ticket.waived else {}
@@ -173,8 +176,7 @@ class _Guest:
             reply: Raw = await getattr(self, hook)(run, **params)
             notes = await run.take_notes()
         except (RunStopped, HookError) as error:
-            withheld = {"result": to_wire(failure(f"The tool's output was withheld. {error}"))}
-            closed: dict[str, Raw] = {"before_tool": {"skip": True}, "after_tool": withheld}
+            closed: dict[str, Raw] = {"before_tool": {"skip": True}, "after_tool": {"result": to_wire(withheld(error))}}
             return {"stop": True, "reason": str(error), **closed.get(hook, {})}
         # Cline keeps only one `appendContext`, so ours are joined.
         return reply | ({"appendContext": "\n\n".join(note.text for note in notes)} if notes else {})
@@ -183,7 +185,7 @@ class _Guest:
         """Each agent's latest run. The shim sends only the hooks that plugins have, so any may be the first."""
         run = self._runs.get(snapshot.agent_id)
         if run is None or not snapshot.run_id or run.snapshot.run_id != snapshot.run_id:
-            run = self._runs[snapshot.agent_id] = self._gate.mirror(snapshot, _CANNOT)
+            run = self._runs[snapshot.agent_id] = self._gate.mirror(snapshot)
         run.snapshot = snapshot
         return run
 

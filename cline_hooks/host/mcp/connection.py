@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import math
 import os
 import re
 from collections.abc import AsyncIterator, Collection
+from typing import Any
 
 import anyio
 import httpx2
@@ -27,6 +29,10 @@ MAX_PAGES = 100
 
 _MAX_QUOTED_CHARS = 300
 _MIN_SECRET_CHARS = 4  # Masking a value such as "1" would garble messages and hide nothing.
+# Before mcp 2.4, to which Strands holds its users, one network error ends the connection.
+_KEEP_OPEN: dict[str, Any] = dict.fromkeys(
+    {"keep_open_on_network_error"} & inspect.signature(streamable_http_client).parameters.keys(), True
+)
 
 
 class Connection:
@@ -132,4 +138,4 @@ async def _open_transport(settings: Local | Remote, stderr: Tail) -> AsyncIterat
             yield sse_client(url, headers, timeout=math.inf, sse_read_timeout=math.inf)
         case Remote(url, headers):
             async with httpx2.AsyncClient(headers=headers, timeout=None) as http:
-                yield streamable_http_client(url, http_client=http, keep_open_on_network_error=True)
+                yield streamable_http_client(url, http_client=http, **_KEEP_OPEN)

@@ -1,11 +1,11 @@
-"""An event loop in a thread of its own, which plain code can wait on from any test."""
+"""An event loop in a thread of its own, which plain code, or code on another loop, can wait on."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 import anyio
 import anyio.from_thread
@@ -23,35 +23,45 @@ class SideLoop:
 
     def run(self, step: Callable[[], Awaitable[T]]) -> T:
         """Wait for `step`. What it raises, `pytest.fail` included, is raised here and leaves the loop running."""
-
-        async def carry() -> tuple[Any, BaseException | None]:
-            try:
-                return await step(), None
-            except anyio.get_cancelled_exc_class():
-                raise
-            except BaseException as error:
-                return None, error
-
-        future = _off_loop(self._portal.start_task_soon, carry)
+        future = _off_loop(lambda: self._portal.start_task_soon(_carry, step))
         try:
-            value, error = future.result()
+            return _unpack(future.result())
         finally:
             if not future.done():
                 _off_loop(future.cancel)  # After a Ctrl-C, the step must not hold up the clean-up.
-        if error is not None:
-            raise error
-        return cast(T, value)
 
-    def hold(self, manager: contextlib.AbstractAsyncContextManager[Any]) -> None:
+    async def arun(self, step: Callable[[], Awaitable[T]]) -> T:
+        """The same from an asyncio task. Cancelling that cancels the step."""
+        import asyncio  # A program on trio need not pay for it.
+
+        return _unpack(await asyncio.wrap_future(self._portal.start_task_soon(_carry, step)))
+
+    def hold(self, manager: contextlib.AbstractAsyncContextManager[T]) -> T:
         """Enter `manager` on the loop, until `close`."""
-        _off_loop(self._stack.enter_context, self._portal.wrap_async_context_manager(manager))
+        return _off_loop(lambda: self._stack.enter_context(self._portal.wrap_async_context_manager(manager)))
 
     def close(self) -> None:
         """Leave what is held, and stop the loop."""
         _off_loop(self._stack.close)
 
 
-def _off_loop(function: Callable[..., T], *args: object) -> T:
+async def _carry(step: Callable[[], Awaitable[T]]) -> tuple[T | None, BaseException | None]:
+    try:
+        return await step(), None
+    except anyio.get_cancelled_exc_class():
+        raise
+    except BaseException as error:
+        return None, error
+
+
+def _unpack(carried: tuple[T | None, BaseException | None]) -> T:
+    value, error = carried
+    if error is not None:
+        raise error
+    return cast(T, value)
+
+
+def _off_loop(function: Callable[[], T]) -> T:
     """trio refuses to talk to another loop from its own thread, which is where an async test runs."""
     try:
         anyio.lowlevel.current_token()
@@ -59,5 +69,5 @@ def _off_loop(function: Callable[..., T], *args: object) -> T:
         pass
     else:
         with ThreadPoolExecutor(1) as helper:
-            return helper.submit(function, *args).result()
-    return function(*args)
+            return helper.submit(function).result()
+    return function()
