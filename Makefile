@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Hundreds of tests start a process, and each would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-cline lint bench
+.PHONY: demo test test-cline test-agents lint bench
 
 demo: .venv/.installed
 	@$(BIN)/cline-hooks demo
@@ -23,6 +23,14 @@ test-cline: .venv/.installed
 	isolated true 2>/dev/null || isolated() { echo "No network namespace here: running without one."; "$$@"; }; \
 	isolated env EXPORT_TEST_CLINE="$(abspath $(CLINE_CORE))" $(BIN)/pytest -q -rs \
 		tests/adapters/test_export_cline.py tests/gate/test_hosts.py -k 'real_cline or inside_cline'
+
+# The real coding agents, with no network, a scratch home and a dummy key. They need Node 22, and Linux.
+AGENTS ?= .agents
+test-agents: .venv/.installed
+	@[ -d "$(AGENTS)/node_modules" ] || npm install --prefix "$(AGENTS)" --no-save --no-package-lock --no-audit --no-fund \
+		@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @google/gemini-cli@0.72.0
+	@unshare -rn sh -c 'ip link set lo up && exec "$$@"' sh \
+		env TEST_AGENTS="$(abspath $(AGENTS))" $(BIN)/pytest -q -n auto tests/gate/test_hosts.py tests/adapters/agents -k real_agent
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

@@ -1,4 +1,8 @@
+import contextlib
 import os
+import socket
+import tempfile
+from pathlib import Path
 
 import pytest
 import trio.testing
@@ -26,6 +30,21 @@ def cline_dir(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("HOME", str(home))
     for name in list(os.environ):
-        if name.startswith(("CLINE_", "ANTHROPIC_", "OPENAI_", "GIT_")):
+        if name.startswith(("CLINE_", "ANTHROPIC_", "OPENAI_", "GIT_", "CLAUDE_", "CODEX_", "GEMINI_")):
             monkeypatch.delenv(name)
     return home / ".cline"
+
+
+@pytest.fixture
+def runtime_dir(monkeypatch):
+    """A folder for the hook servers' sockets, with a path that is short enough. Servers that are left are ended."""
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
+        monkeypatch.setenv("XDG_RUNTIME_DIR", folder)
+        yield Path(folder)
+        for path in filter(Path.is_socket, Path(folder).glob("*/*")):
+            with socket.socket(socket.AF_UNIX) as client, contextlib.suppress(OSError):
+                client.settimeout(10)
+                client.connect(str(path))
+                client.sendall(b'{"hook_event_name": "SessionEnd", "session_id": ""}')
+                client.shutdown(socket.SHUT_WR)
+                client.recv(4096)

@@ -19,6 +19,7 @@ _COMMANDS = {
     "bench": "Show what your plugins cost, with no model and no tool run.",
     "demo": "Watch three plugins block a push, mask a secret and add context.",
     "fire": "Fire one HOOK, with no model and no tool run.",
+    "hook": "Run your plugins inside Claude Code, Codex or Gemini CLI.",
     "order": "Show who runs when for each hook, and why.",
     "plugin": "Look at and manage plugins.",
     "run": "Run an agent on PROMPT, under your plugins.",

@@ -21,10 +21,11 @@ from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.history import FileHistory, History, InMemoryHistory
 from prompt_toolkit.output import create_output
 
+from .._util.printable import plain
 from ..data.errors import describe
 from ..loading.paths import data_dir
 from ..registry.contributions import Command
-from .terminal import one_line, plain, say
+from .terminal import one_line, say
 
 _TICK_SECONDS = 0.1
 

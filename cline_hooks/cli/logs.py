@@ -6,8 +6,9 @@ import logging
 
 import click
 
+from .._util.printable import plain
 from ..data.errors import describe
-from .terminal import paint, plain
+from .terminal import paint
 
 
 class _LogLines(logging.Handler):

@@ -56,9 +56,9 @@ class Shared:
             extensions=[*self._defaults(), *extensions], limits=_LIMITS, **self._settings(), **settings
         )
 
-    def gate_config(self, **settings: Any) -> GateConfig:
-        """The same plugins, for a dry run with no model."""
-        return GateConfig(extensions=self._defaults(), dry_run=True, **self._settings(), **settings)
+    def gate_config(self, *, dry_run: bool = True, **settings: Any) -> GateConfig:
+        """The same plugins, with no model."""
+        return GateConfig(extensions=self._defaults(), dry_run=dry_run, **self._settings(), **settings)
 
     def harness(self, **settings: Any) -> AsyncHarness:
         """The same plugins in a dry session, which has no model and executes no tool."""
@@ -69,6 +69,11 @@ class Shared:
         """What the options say about particular plugins."""
         return {FILE_HOOKS: {"on_error": "ignore"}} if self.relax_file_hooks else {}
 
+    @property
+    def absolute_plugins(self) -> tuple[str | Path, ...]:
+        """A path is what the shell completed, so it starts from the shell's directory rather than from --cwd."""
+        return tuple(name if name in bundled() else Path(name).expanduser().absolute() for name in self.plugins)
+
     def _defaults(self) -> list[Source]:
         """The file and shell tools, which must load unless the settings turn them off."""
         wanted = self.workspace_tools and workspace_tools.name not in self.plugins
@@ -76,14 +81,12 @@ class Shared:
         return [attrs.evolve(source, given=workspace_tools, discovered=True) for source in sources]
 
     def _settings(self) -> dict[str, Any]:
-        # A path is what the shell completed, so it starts from the shell's directory rather than from --cwd.
-        named = [name if name in bundled() else Path(name).expanduser().absolute() for name in self.plugins]
         grants: dict[str, list[str]] = {}
         for plugin, _, variable in (grant.rpartition(":") for grant in self.grants):
             grants.setdefault(plugin or "*", []).append(variable)
         return {
             "cwd": self.cwd,
-            "plugin_paths": named,
+            "plugin_paths": self.absolute_plugins,
             "discover": self.discover,
             "trust_workspace": self.trust,
             "strict": self.strict,
@@ -125,23 +128,26 @@ _OPTIONS = [
     ),
     click.option("--observe", multiple=True, metavar="NAME", help="Try a plugin without obeying it. Repeats."),
     click.option("--relax-file-hooks", is_flag=True, help="Go on when a file hook fails, as Cline does."),
-    click.option("--workspace-tools/--no-workspace-tools", default=True, help="Offer the file and shell tools."),
     loop_option,
 ]
+_tools_option = click.option(
+    "--workspace-tools/--no-workspace-tools", default=True, help="Offer the file and shell tools."
+)
 
 
 file_hooks_option = click.option("--file-hooks", is_flag=True, help="Also run the file hooks, many times over.")
 
 
-def shared_options(command: Callable[..., T]) -> Callable[..., T]:
+def shared_options(command: Callable[..., T], *, offers_tools: bool = True) -> Callable[..., T]:
     """Add the shared options to a command, which gets them as its first argument."""
 
     @functools.wraps(command)
     def collect(**given: Any) -> T:
+        given.setdefault("workspace_tools", False)
         shared = Shared(**{field.name: given.pop(field.name) for field in attrs.fields(Shared)})
         return command(shared, **given)
 
-    for option in reversed(_OPTIONS):
+    for option in reversed([*_OPTIONS, _tools_option] if offers_tools else _OPTIONS):
         option(collect)
     return collect
 

@@ -6,19 +6,16 @@ import contextlib
 import enum
 import io
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import click
 
+from .._util.printable import plain
 from ..data.errors import ConfigError, describe
 
 MAX_PROMPT_BYTES = 64 * 1024 * 1024
-
-# Control characters other than newline and tab, and the marks that reorder text on screen.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
 
 class Exit(enum.IntEnum):
@@ -29,11 +26,6 @@ class Exit(enum.IntEnum):
     USAGE = 2
     STOPPED = 3
     INTERRUPTED = 130
-
-
-def plain(text: object) -> str:
-    """`text` with anything that a terminal would obey spelled out instead."""
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(text).replace("\r\n", "\n"))
 
 
 def one_line(text: object, limit: int = 200) -> str:

@@ -8,6 +8,7 @@ from typing import Any, TextIO
 import attrs
 import click
 
+from .._util.printable import plain
 from ..data.events import Event
 from ..data.frozen import Json, as_text
 from ..data.messages import Message, ToolCall, ToolResultPart
@@ -19,7 +20,7 @@ from ..host.trace import Step
 from ..registry.automation import AutomationEvent
 from ..testing.costs import duration
 from .decisions import describe_decision
-from .terminal import one_line, paint, plain
+from .terminal import one_line, paint
 
 _RESULT_LINES = 6
 _NOTABLE = {"prompt", "message", "feedback"}

@@ -1,1 +1,1 @@
-"""Only the command that exported packages run."""
+"""Only the commands that exported packages and installed hooks run."""

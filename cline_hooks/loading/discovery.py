@@ -29,6 +29,12 @@ def sources_to_check(names: Iterable[str]) -> list[Source]:
     return sources
 
 
+def owned_sources(workspace: Path | None) -> list[Source]:
+    """The installs, plugins and scripts of the user, and of the workspace from its repository's root down."""
+    finders = installed_sources, folder_sources, script_sources
+    return [source for owner in (None, *workspaces(workspace)) for find in finders for source in find(owner)]
+
+
 def find_sources(
     named: Iterable[Any], workspace: Path | None, *, discover: bool, turned_on: Iterable[str]
 ) -> list[Source]:
@@ -38,12 +44,10 @@ def find_sources(
     repository's root down, those named, and then file hooks.
     """
     sources = [attrs.evolve(named_sources(name, None)[0], discovered=True, optional=True) for name in turned_on]
-    scripts = []
-    if discover:
-        sources += environment_sources()
-        for owner in None, *workspaces(workspace):
-            sources += [*installed_sources(owner), *folder_sources(owner)]
-            scripts += script_sources(owner)
+    owned = owned_sources(workspace) if discover else []
+    scripts = [source for source in owned if source.is_script]
+    sources += environment_sources() if discover else []
+    sources += [source for source in owned if not source.is_script]
     sources += sources_of(named, workspace)
 
     # A file that is reached twice loads once, in its first place. Once named, it must load.

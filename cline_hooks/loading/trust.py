@@ -73,7 +73,7 @@ def require_trust(workspace: Path) -> None:
 def grant_trust(workspace: Path, files: Fingerprint) -> None:
     """Trust the content that the user was shown, which may no longer be what is on disk."""
     record = {"version": FORMAT_VERSION, "workspace": str(workspace), "files": files}
-    write_text(_record_path(workspace), json.dumps(record, indent=2) + "\n")
+    write_text(record_path(workspace), json.dumps(record, indent=2) + "\n")
 
 
 def is_trusted(workspace: Path, file: Path) -> bool:
@@ -94,18 +94,18 @@ def trusting(workspace: Path, file: Path) -> Iterator[None]:
 
 def revoke_trust(workspace: Path) -> bool:
     """Forget a workspace. Returns whether it was known."""
-    known = (path := _record_path(workspace)).exists()
+    known = (path := record_path(workspace)).exists()
     path.unlink(missing_ok=True)
     return known
 
 
-def _record_path(workspace: Path) -> Path:
-    # A file for each workspace, so that concurrent commands need no lock and cannot lose each other's entries.
+def record_path(workspace: Path) -> Path:
+    """A file for each workspace, so that concurrent commands need no lock and cannot lose each other's entries."""
     return data_dir() / "cline-hooks" / "trust" / f"{workspace_key(workspace)}.json"
 
 
 def _read_record(workspace: Path) -> Fingerprint:
-    path = _record_path(workspace)
+    path = record_path(workspace)
     try:
         record = parse_json(read_text(path), str(path)) if path.exists() else None
     except WireError:

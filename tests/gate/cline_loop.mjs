@@ -50,9 +50,11 @@ try {
     await fire("afterModel", { assistantMessage, finishReason: text ? "stop" : "tool-calls" });
     messages.push(assistantMessage);
     for (const call of content) await serve(call);
+    if (text) break;
   }
 } catch (error) {
   if (!(error instanceof Stopped)) throw error;
+  console.error(error.message);
   status = "aborted";
 }
 await fire("afterRun", { result: { status, iterations: requests.length } });

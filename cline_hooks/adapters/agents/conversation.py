@@ -1,0 +1,152 @@
+"""One session of an agent: each of its events as a step through the gate."""
+
+from __future__ import annotations
+
+import functools
+import json
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from ...data.errors import HookError, RunStopped, WireError
+from ...data.messages import ToolCall
+from ...data.runs import new_id
+from ...gate.gate import Gate
+from ...gate.judge import Ticket
+from ...gate.run import GateRun
+from ...tools.tool import defined_elsewhere
+from ..wording import answer_as_refusal, text_of, withheld
+from .agent import Agent, Moment, Raw, Verdict
+from .keeper import Keeper
+
+_tool = functools.lru_cache(defined_elsewhere)
+
+
+class Conversation:
+    """A run lasts from a prompt to its final reply. Sub-agents' calls belong to it, so that a stop holds for them."""
+
+    def __init__(self, agent: Agent, keeper: Keeper, workspace: Path | None) -> None:
+        self._agent, self._keeper, self._workspace = agent, keeper, workspace
+        self._lock = anyio.Lock()
+        self._gate: Gate | None = None
+        self._run: GateRun | None = None
+        self._stop: str | None = None
+        self._is_finished = False
+        self._awaits_repeat = False
+        self._tickets: dict[str, list[Ticket]] = {}
+
+    async def answer(self, moment: Moment, event: Raw) -> dict[str, Any]:
+        """What to tell the agent. A stop or a plugin's failure is an answer; any other problem raises."""
+        if moment == "end":
+            await self._keeper.aclose()
+            return {}
+        if moment == "start":
+            async with self._lock:
+                await self._keeper.gate(event["session_id"], may_lose_guards=self._run is None)
+            return {}
+        if is_new := moment == "prompt" and self._is_users(event):
+            self._stop = None
+        if self._stop is not None:
+            return self.stop(moment, event, self._stop)
+        try:
+            async with self._lock:
+                gate, run = await self._run_for(event, is_new=is_new)
+            return self._agent.write(moment, event, await self._step(moment, event, gate, run))
+        except (RunStopped, HookError) as error:
+            by = f'Stopped by plugin "{error.plugin}": ' if isinstance(error, RunStopped) else ""
+            answer = self.stop(moment, event, f"{by}{error}")
+            if self._run is not None:
+                await self._run.finish(error)  # After a stop, an agent sends no final reply.
+            return answer
+
+    def stop(self, moment: Moment, event: Raw, reason: str) -> dict[str, Any]:
+        """Refuse this event, and all others until the user's next prompt, even if the plugins are loaded afresh."""
+        self._stop = reason
+        result = withheld(reason) if moment == "after_tool" else None
+        return self._agent.write(moment, event, Verdict(stop=reason, result=result))
+
+    def _is_users(self, prompt: Raw) -> bool:
+        is_repeat, self._awaits_repeat = self._awaits_repeat, False
+        return not (is_repeat or prompt.get("agent_id"))
+
+    async def _run_for(self, event: Raw, *, is_new: bool) -> tuple[Gate, GateRun]:
+        old = self._run
+        gate = await self._keeper.gate(event["session_id"], may_lose_guards=is_new)
+        if old is not None and gate is self._gate and not (is_new or self._is_finished):
+            return gate, old
+        if old is not None:
+            old.abort_reason = "The agent began another run."
+            await old.finish()
+        history = old.messages if old else ()
+        self._run = run = gate.run(_field(event, "prompt"), history) if is_new else gate.join(history)
+        self._gate, self._is_finished, self._tickets = gate, False, {}
+        if is_new:
+            await run.start()
+        return gate, run
+
+    async def _step(self, moment: Moment, event: Raw, gate: Gate, run: GateRun) -> Verdict:
+        match moment:
+            case "prompt":
+                rules = await gate.manager.render_rules(run.snapshot, self._agent.limits.tools or ())
+                return Verdict(context=await _with_notes(run, rules))
+            case "before_tool":
+                return await self._before_tool(event, run)
+            case "after_tool":
+                return await self._after_tool(event, run)
+            case "reply":
+                return await self._reply(event, run)
+        return Verdict()
+
+    async def _before_tool(self, event: Raw, run: GateRun) -> Verdict:
+        asked = self._read_call(event)
+        ticket = await run.admit(asked.tool, asked.call)
+        if ticket.result is not None:
+            result = await run.review(ticket)
+            reason = answer_as_refusal(result) if ticket.answered else text_of(result)
+            return Verdict(refusal=await _with_notes(run, reason) or "A plugin refused this call.")
+        self._tickets.setdefault(_pairing(event, ticket.call), []).append(ticket)
+        return Verdict(
+            question=ticket.reason or "A plugin wants your approval for this call." if ticket.approved else None,
+            input=None if ticket.call.input == asked.call.input else ticket.call.input,
+            context=await _with_notes(run) if self._agent.takes_context_before_tool else "",
+        )
+
+    async def _after_tool(self, event: Raw, run: GateRun) -> Verdict:
+        ticket = self._read_call(event)
+        if waiting := self._tickets.get(_pairing(event, ticket.call)):
+            ticket = waiting.pop(0)
+        given = self._agent.read_result(event)
+        result = await run.review(ticket, given, can_deliver=functools.partial(self._agent.can_deliver, event))
+        return Verdict(result=None if result == given else result, context=await _with_notes(run))
+
+    async def _reply(self, event: Raw, run: GateRun) -> Verdict:
+        await run.reply(event.get(self._agent.reply_field) or "")
+        if not run.is_done:
+            self._awaits_repeat = self._agent.repeats_prompt
+            return Verdict(feedback=await _with_notes(run))
+        self._is_finished = True
+        await run.finish()
+        return Verdict()
+
+    def _read_call(self, event: Raw) -> Ticket:
+        name, cwd = _field(event, "tool_name"), event.get("cwd")
+        if not isinstance(event.get("tool_input"), dict):
+            raise WireError('the event\'s "tool_input" is not an object, so no plugin could check it.')
+        tool = _tool(name, cwd=cwd if cwd and Path(cwd) != self._workspace else None)
+        return Ticket(tool, ToolCall(event.get("tool_use_id") or new_id("call"), name, event["tool_input"]))
+
+
+def _field(event: Raw, name: str) -> str:
+    if not isinstance(text := event.get(name), str):
+        raise WireError(f'the event has no "{name}", so no plugin could check it.')
+    return text
+
+
+def _pairing(event: Raw, call: ToolCall) -> str:
+    """What the events before and after a call have in common. Gemini gives a call no id."""
+    return event.get("tool_use_id") or json.dumps([call.tool_name, call.input], sort_keys=True)
+
+
+async def _with_notes(run: GateRun, text: str = "") -> str:
+    return "\n\n".join(filter(None, [text, *(note.text for note in await run.take_notes())]))
