@@ -51,6 +51,7 @@ _LIMITS = HostLimits(
         "Plugins cannot read files other than a user's images, the value of a SecretStr argument, a system prompt "
         "in mid-conversation, or the parts that capabilities and the provider's tools add to messages.",
         "Guards see validated arguments. A call is refused if they no longer fit the schema, as with an alias.",
+        "If a plugin rewrites a model that holds a SecretStr, that field reaches the tool as asterisks.",
         "ctx.prompt keeps the prompt as you gave it. A resumed run does not know which tools were hidden before.",
         "While a plugin has after_model, run_stream gives each reply whole, once that hook has passed it. Event "
         "streams still show the model's own words as they come, unless a plugin holds the stream.",
