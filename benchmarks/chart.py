@@ -42,7 +42,7 @@ def _panel(axes: Axes, figures: list[Figure]) -> None:
         axes.plot([low, high], [row, row], color="#24292f", linewidth=1)
         label = quantity(figure.median, figure.unit)
         axes.annotate(label, (high, row), xytext=(4, 0), textcoords="offset points", va="center")
-    axes.set_title(figures[0].work, loc="left", fontsize=9, fontweight="bold")
+    axes.set_title(textwrap.fill(figures[0].work, LABEL_WIDTH), loc="left", fontsize=9, fontweight="bold")
     axes.set_yticks(range(len(figures)), [textwrap.fill(figure.subject, LABEL_WIDTH) for figure in figures])
     axes.set(xticks=[], xlim=(0, 1.2 * max(figure.quartiles[1] for figure in figures)), frame_on=False)
     axes.tick_params(length=0)

@@ -32,7 +32,7 @@ def as_markdown(run: Run, figures: Sequence[Figure], verdicts: Sequence[Verdict]
         _table(["Comparison", "Measured"], map(_verdict_row, verdicts)),
         missed and f"Targets missed:\n\n{missed}",
         _table(["Work", "Subject", "Median", "Middle half", "Samples"], map(_figure_row, figures)),
-        f"Times are CPU time, except the sandbox's. cline_hooks runs on trio unless marked. "
+        f"Times are CPU time, except the sandbox's and the hook's. cline_hooks runs on trio unless marked. "
         f"{machine.hardware()}.\n{versions}.",
         "\n".join(f"- Skipped {name}: {reason}." for name, reason in run.skipped.items()),
         "This was a tiny run: its sizes are not those named, and its figures mean nothing." if run.tiny else "",

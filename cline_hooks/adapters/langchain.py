@@ -44,6 +44,7 @@ _NOTES = (
     "checked. Set max_concurrency to 1 for the guards to see each call's effects before the next.",
     "An interrupt ends the run as aborted, and drops the notes that wait. Resuming starts another, with no before_run.",
     "A prompt that a plugin rewrote or stopped stays in earlier checkpoints, and in the first values of a stream.",
+    "ModelRetryMiddleware waits out its delays before a stop reaches you, and may turn an error into a reply.",
     'There are deltas only while the model streams, as it does for stream_mode="messages".',
     "A tool's exception goes on up, as LangChain has it, unless a plugin changes its text. Then the model gets that.",
 )

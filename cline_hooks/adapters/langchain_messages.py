@@ -359,7 +359,7 @@ def _map_messages(output: Any, change: Callable[[BaseMessage], BaseMessage]) -> 
             return change(output)
         case list():
             return [_map_messages(each, change) for each in output]
-        case Command(update={"messages": given}):
+        case Command(update={"messages": given, **rest}):
             messages = convert_to_messages(given if isinstance(given, list) else [given])
-            return dataclasses.replace(output, update={**output.update, "messages": [*map(change, messages)]})
+            return dataclasses.replace(output, update={**rest, "messages": [*map(change, messages)]})
     return output

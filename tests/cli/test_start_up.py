@@ -43,6 +43,7 @@ def test_help_imports_next_to_nothing_but_click():
         "cline_hooks",
         "cline_hooks._util",
         "cline_hooks._util.exports",
+        "cline_hooks._util.printable",
         "cline_hooks.cli",
         "cline_hooks.cli.terminal",
         "cline_hooks.data",

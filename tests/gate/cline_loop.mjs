@@ -10,7 +10,7 @@ await plugin.setup(
   { workspaceInfo: { rootPath: process.cwd() }, onDispose: (disposer) => disposers.push(disposer) },
 );
 // A rule may take 55 s, so this also waits for a child that is slow to start.
-const systemPrompt = await rules[0].content();
+const systemPrompt = await (rules[0]?.content() ?? "");
 
 class Stopped extends Error {}
 let notes = [];

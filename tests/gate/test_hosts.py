@@ -57,8 +57,8 @@ def ends(hook, answer, requests, **fields):
     return Scenario(hook, answer, requests=requests, completes=False, sent="Be brief." if requests else "", **fields)
 
 
-def rewrite(word, **more):
-    return repr({"input": {"command": f"sh do {word}", **more}})
+def rewrite(word):
+    return repr({"input": {"command": f"sh do {word}"}})
 
 
 LS, NOTE = ("ls",), '{"append_context": "A note."}'
@@ -74,7 +74,9 @@ SCENARIOS = {
     "a call's effects": Scenario(
         "before_tool(tool, input)", 'Skip("Runs " + tool.effects(input).commands[0])', sent="Runs sh do ls"
     ),
-    "a rewrite must fit": Scenario("before_tool()", '{"input": {"command": 5}}', "before_tool.input", sent=""),
+    "a rewrite must fit": Scenario(
+        "before_tool()", '{"input": {"command": ["sh", "do", "ls"]}}', "before_tool.input", sent=""
+    ),
     "the input must fit": Scenario("before_tool()", "1 / 0", calls=(5,)),
     "a disabled tool": Scenario("before_tool()", '{"policy": {"enabled": False}}', sent="disabled by policy"),
     "a hidden tool": Scenario("before_model()", '{"tools": []}', "before_model.tools", unsent="Run a command."),
@@ -178,12 +180,15 @@ def test_the_readmes_guard_and_the_bundled_ones_run_unchanged(host, tmp_path, ru
     turns = turns_for("git push origin topic", "cat private.txt", "cat config.txt", "git -C . push origin main")
 
     requests, _ = host.play(
-        work, [no_push, "protect-branch", "gitignore-guard", "redact-secrets"], turns, ["redact-secrets"]
+        work,
+        [no_push, "protect-branch", "gitignore-guard", "redact-secrets"],
+        turns,
+        ["gitignore-guard", "redact-secrets"],
     )
 
     sent = json.dumps(requests)
     assert [
-        text for text in ("Pushing is for people.", "gitignore", "[redacted]", "protected") if text not in sent
+        text for text in ("Pushing is for people.", "git ignores", "[redacted]", "protected") if text not in sent
     ] == []
     assert not re.search(f"{key}|a heron|fatal:|refspec", sent)
 

@@ -41,6 +41,7 @@ PARTLY = {
 NOTES = (
     "An agent that may edit its own settings, or your plugins, can turn the guards off.",
     "Calls may run in parallel, so a guard cannot see what another call changes after its check.",
+    "The agent's schemas are not known here, so it is the agent that checks a rewritten input.",
 )
 
 

@@ -85,10 +85,13 @@ class FakeAgent:
         if all(map(self._call, calls)):
             return self.agent != "claude" or "refusal" not in self.send("PostToolBatch")
 
+    def _fits(self, input):
+        self._said += [] if (fits := isinstance(input["command"], str)) else ["The input is invalid."]
+        return fits
+
     def _call(self, call):
         id = {} if self.agent == "gemini" else {"tool_use_id": call["id"]}
-        if not isinstance(call["input"]["command"], str):
-            self._said.append("The input is invalid.")
+        if not self._fits(call["input"]):
             return True
         answer = self.send("PreToolUse", tool_input=call["input"], **id)
         if "refusal" in answer or answer["asks"]:
@@ -96,6 +99,8 @@ class FakeAgent:
             return self._goes_on(answer)
         self._goes_on(answer)
         input = answer.get("updatedInput") or answer.get("tool_input") or call["input"]
+        if not self._fits(input):
+            return True
         ran = subprocess.run(input["command"], shell=True, cwd=self.work, capture_output=True, text=True)
         text = ran.stdout + ran.stderr
         if self.agent != "claude":

@@ -232,12 +232,12 @@ def test_a_projects_files_are_never_imported(start):
     ],
 )
 def test_a_bundled_guard_knows_each_agents_file_tools(name, event, start):
-    agent = start(name, "gitignore-guard")
+    agent = start(name, "gitignore-guard", options=["--accept", "gitignore-guard"])
     git(agent.work, "init", "-q")
     input = json.loads(json.dumps(SAVED[name][event]["tool_input"]).replace("/home/user/project", str(agent.work)))
     assert "refusal" not in agent.send(event, tool_input=input)
     write(agent.work / ".gitignore", "*.txt")
-    assert "gitignore" in agent.send(event, tool_input=input)["refusal"]
+    assert "git ignores" in agent.send(event, tool_input=input)["refusal"]
 
 
 @pytest.mark.parametrize(

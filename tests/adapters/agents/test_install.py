@@ -39,9 +39,9 @@ def test_a_new_install_takes_the_old_ones_place(tmp_path):
     settings = json.loads((file := tmp_path / SETTINGS["codex"]).read_text())
     settings["hooks"]["PreToolUse"].append(THEIRS)
     file.write_text(json.dumps(settings))
-    install("codex", tmp_path, "gitignore-guard")
+    install("codex", tmp_path, "notify")
     ours, theirs = json.loads(file.read_text())["hooks"]["PreToolUse"]
-    assert ("gitignore-guard" in str(ours), "protect-branch" in file.read_text(), theirs) == (True, False, THEIRS)
+    assert ("notify" in str(ours), "protect-branch" in file.read_text(), theirs) == (True, False, THEIRS)
 
 
 @every_agent

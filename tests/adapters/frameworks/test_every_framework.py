@@ -9,58 +9,17 @@ import threading
 import attrs
 import pytest
 
-from cline_hooks import ClineHooksError, Continue, HookError, Manifest, Message, RunStopped, Skip, Stop, create_tool
+from cline_hooks import ClineHooksError, Continue, HookError, Manifest, Message, RunStopped, Stop, create_tool
 from tests.adapters.frameworks.drivers import NAMES, driver
+from tests.adapters.frameworks.support import DONE, ENTRIES, KEY, calling, hooks, no_push, watcher
 from tests.support import write
 
-KEY = "sk-demo-4f9a1c7e2b8d1234"
-DONE = {"text": "All done now."}
-ENTRIES = {
-    "sync": lambda agent: agent.run("go"),
-    "async": lambda agent: asyncio.run(agent.arun("go")),
-    "stream": lambda agent: asyncio.run(agent.stream("go")),
-}
 every_entry = pytest.mark.parametrize("enter", ENTRIES.values(), ids=ENTRIES)
 
 
 @pytest.fixture(params=NAMES)
 def host(request):
     return driver(request.param)
-
-
-@pytest.fixture
-def ran():
-    return []
-
-
-@pytest.fixture
-def shell(ran):
-    def shell(command: str) -> str:
-        """Run a command."""
-        ran.append(command)
-        return f"API_KEY={KEY}"
-
-    return shell
-
-
-def calling(*commands, tool="shell"):
-    return {"toolCalls": [{"id": f"c{n}", "name": tool, "input": {"command": it}} for n, it in enumerate(commands)]}
-
-
-def hooks(name="subject", guard=False, **functions):
-    return {"name": name, "manifest": Manifest(["hooks"], guard=guard), "hooks": functions}
-
-
-def no_push():
-    def before_tool(tool, input):
-        if any("git push" in command for command in tool.effects(input).commands):
-            return Skip("Pushing is for people.")
-
-    return hooks("no-push", guard=True, before_tool=before_tool)
-
-
-def watcher(results):
-    return hooks("watcher", after_run=lambda result: results.append(result))
 
 
 @every_entry

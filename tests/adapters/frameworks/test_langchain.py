@@ -32,7 +32,6 @@ from cline_hooks import (
     ClineHooksError,
     ConfigError,
     Continue,
-    Manifest,
     Message,
     Rule,
     RunStopped,
@@ -43,7 +42,7 @@ from cline_hooks import (
 )
 from cline_hooks.adapters import langchain as adapter
 from tests.adapters.frameworks.langchain_driver import Agent, Plugins
-from tests.adapters.frameworks.test_every_framework import DONE, ENTRIES, KEY, calling, hooks, no_push, watcher
+from tests.adapters.frameworks.support import DONE, ENTRIES, KEY, calling, giving, hooks, no_push, watcher
 
 GO = {"messages": [("user", "go")]}
 REPLIES = {"redact-secrets": {"replies": True}}
@@ -53,16 +52,6 @@ every_way = pytest.mark.parametrize("enter", WAYS.values(), ids=WAYS)
 
 class Answer(BaseModel):
     text: str
-
-
-@pytest.fixture
-def ran():
-    return []
-
-
-@pytest.fixture
-def results():
-    return []
 
 
 @pytest.fixture
@@ -77,10 +66,6 @@ def shell(ran):
         return f"API_KEY={KEY}"
 
     return shell
-
-
-def giving(capability, setup):
-    return {"name": "giver", "manifest": Manifest([capability]), "setup": lambda api, ctx: setup(api)}
 
 
 def statuses(results):

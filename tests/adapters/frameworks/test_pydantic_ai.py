@@ -14,11 +14,10 @@ from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.models.function import FunctionModel
 from typing_extensions import TypedDict  # Pydantic takes no other before Python 3.12.
 
-from cline_hooks import Continue, Manifest, Message, Rule, RunStopped, Skip, Stop, ToolResult, create_tool
+from cline_hooks import Continue, Message, Rule, RunStopped, Skip, Stop, ToolResult, create_tool
 from tests.adapters.frameworks.pydantic_ai_driver import Agent, Plugins
+from tests.adapters.frameworks.support import DONE, KEY, call, giving, hooks
 
-KEY = "sk-demo-4f9a1c7e2b8d1234"
-DONE = {"text": "All done now."}
 PICTURE = ai.BinaryContent(b"\x89PNG\xff", media_type="image/png")
 HOLD = {"plugin_config": {"redact-secrets": {"replies": True}}}
 
@@ -30,39 +29,12 @@ class Verdict(pydantic.BaseModel):
 VERDICT = {"toolCalls": [{"id": "out", "name": "final_result", "input": {"score": 7}}]}
 
 
-def call(name="shell", id="c1", **input):
-    return {"toolCalls": [{"id": id, "name": name, "input": input}]}
-
-
-def hooks(name="subject", **functions):
-    return {"name": name, "manifest": Manifest(["hooks"]), "hooks": functions}
-
-
-def giver(capability, setup):
-    return {"name": "giver", "manifest": Manifest([capability]), "setup": lambda api, ctx: setup(api)}
-
-
 def no_push():
     return hooks("no-push", before_tool=lambda input: Skip("No pushing.") if "git push" in json.dumps(input) else None)
 
 
 def sent(agent):
     return json.dumps(agent.requests)
-
-
-@pytest.fixture
-def ran():
-    return []
-
-
-@pytest.fixture
-def shell(ran):
-    def shell(command: str) -> str:
-        """Run a command."""
-        ran.append(command)
-        return f"API_KEY={KEY}"
-
-    return shell
 
 
 async def by_run_stream(agent):
@@ -172,7 +144,7 @@ def test_a_run_that_is_not_streamed_needs_no_stream_and_has_no_deltas():
 
 def test_a_second_run_has_the_history_and_the_rules_once(shell):
     seen = []
-    rule = giver("rules", lambda api: api.register_rule(Rule("brief", "Be brief.")))
+    rule = giving("rules", lambda api: api.register_rule(Rule("brief", "Be brief.")))
     subject = hooks(before_run=lambda snapshot: seen.append([message.role for message in snapshot.messages]))
     with Plugins(rule, subject) as plugins:
         agent = Agent(plugins, [call(command="ls"), DONE, DONE], [shell], instructions="Be kind.")
@@ -450,7 +422,7 @@ def submitter():
         """End the run."""
         return summary
 
-    return giver("tools", lambda api: api.register_tool(attrs.evolve(create_tool(submit), completes_run=True)))
+    return giving("tools", lambda api: api.register_tool(attrs.evolve(create_tool(submit), completes_run=True)))
 
 
 @pytest.mark.parametrize("enter", [lambda it: it.run("go"), lambda it: asyncio.run(by_run_stream(it))[1]])

@@ -22,7 +22,6 @@ from cline_hooks import (
     Continue,
     HookError,
     ImagePart,
-    Manifest,
     Message,
     Rule,
     RunStopped,
@@ -36,21 +35,10 @@ from cline_hooks import (
 )
 from cline_hooks.adapters import strands_messages as wire
 from tests.adapters.frameworks.strands_driver import Agent, Plugins
+from tests.adapters.frameworks.support import DONE, KEY, call, calling, giving, hooks
 
-KEY = "sk-demo-4f9a1c7e2b8d1234"
-DONE = {"text": "All done now."}
 CACHE = {"cachePoint": {"type": "default"}}
 DOCUMENT = {"document": {"format": "txt", "name": "notes", "source": {"bytes": KEY.encode()}}}
-
-
-@pytest.fixture
-def ran():
-    return []
-
-
-@pytest.fixture
-def results():
-    return []
 
 
 @pytest.fixture
@@ -68,16 +56,6 @@ def load(results):
 
 
 @pytest.fixture
-def shell(ran):
-    def shell(command: str) -> str:
-        """Run a command."""
-        ran.append(command)
-        return f"API_KEY={KEY}"
-
-    return shell
-
-
-@pytest.fixture
 def careful(ran):
     @strands.tool(context=True, name="shell")
     def careful(command: str, tool_context: strands.ToolContext) -> str:
@@ -86,22 +64,6 @@ def careful(ran):
         return f"API_KEY={KEY}"
 
     return careful
-
-
-def call(tool, id="c0", **input):
-    return {"toolCalls": [{"id": id, "name": tool, "input": input}]}
-
-
-def calling(*commands):
-    return {"toolCalls": [call("shell", f"c{n}", command=it)["toolCalls"][0] for n, it in enumerate(commands)]}
-
-
-def hooks(name="subject", guard=False, **functions):
-    return {"name": name, "manifest": Manifest(["hooks"], guard=guard), "hooks": functions}
-
-
-def giving(kind, setup):
-    return {"name": "giver", "manifest": Manifest([kind]), "setup": lambda api, ctx: setup(api)}
 
 
 def no_push(answer=Skip):
