@@ -29,6 +29,7 @@ def cline_dir(tmp_path_factory, monkeypatch):
     """No test sees the real home folder or a real key."""
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("PYDANTIC_AI_NO_VERSION_CHECK", "1")
     for name in list(os.environ):
         if name.startswith(("CLINE_", "ANTHROPIC_", "OPENAI_", "GIT_", "CLAUDE_", "CODEX_", "GEMINI_")):
             monkeypatch.delenv(name)

@@ -133,6 +133,7 @@ def real_agent(name, work, plugins, turns, accept):
 class Host(NamedTuple):
     limits: HostLimits
     play: Callable
+    is_parallel: bool = False
 
 
 OURS = HostLimits("Ours")
@@ -143,5 +144,8 @@ HOSTS = {
     "real_cline": Host(CLINE, real_cline),
     **{name: Host(driver(name).Plugins.limits, partial(framework, name)) for name in NAMES},
     **{f"fake_{name}": Host(agent.limits, partial(fake_agent, name)) for name, agent in AGENTS.items()},
-    **{f"real_agent_{name}": Host(agent.limits, partial(real_agent, name)) for name, agent in AGENTS.items()},
+    **{
+        f"real_agent_{name}": Host(agent.limits, partial(real_agent, name), is_parallel=True)
+        for name, agent in AGENTS.items()
+    },
 }

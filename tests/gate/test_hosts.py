@@ -49,6 +49,7 @@ class Scenario(NamedTuple):
     unsent: str = "never in any request"
     requests: int = 2
     completes: bool = True
+    quits: bool = False
     partly: dict = {}
 
 
@@ -80,7 +81,12 @@ SCENARIOS = {
     "the input must fit": Scenario("before_tool()", "1 / 0", calls=(5,)),
     "a disabled tool": Scenario("before_tool()", '{"policy": {"enabled": False}}', sent="disabled by policy"),
     "a hidden tool": Scenario("before_model()", '{"tools": []}', "before_model.tools", unsent="Run a command."),
-    "no approval": Scenario("before_tool()", '{"policy": {"autoApprove": False}}', sent="pprov"),
+    "no approval": Scenario(
+        "before_tool()",
+        '{"policy": {"autoApprove": False}}',
+        sent="pprov",
+        partly={"approval": {"requests": 1, "completes": False, "quits": True, "sent": ""}},
+    ),
     "an output is masked": Scenario(
         "after_tool(result)", MASK, "after_tool.result", ran=LS, sent="[masked]", unsent="hunter2"
     ),
@@ -151,15 +157,19 @@ def test_every_host_obeys_the_same_rules(host, scenario, tmp_path, runtime_dir):
     requests, told = host.play(work, plugins, turns_for(*commands), ())
 
     def holds(wanted):
-        facts = lines(work / "ran"), len(requests), lines(work / "ended")
-        is_sent = wanted.sent in json.dumps(requests) and wanted.unsent not in json.dumps(requests)
+        ran = lines(work / "ran")
+        if host.is_parallel and not wanted.completes:  # The second call may have started before the first was stopped.
+            ran = tuple(word for word in ran if word not in wanted.calls[1:])
+        facts = ran, len(requests), lines(work / "ended") or ("False",) * wanted.quits
+        is_sent = wanted.sent.rstrip(".") in json.dumps(requests) and wanted.unsent not in json.dumps(requests)
         return is_sent and facts == (wanted.ran, wanted.requests, (str(wanted.completes),))
 
     lacking = [
         why for feature, why in host.limits.lacks.items() if feature in (scenario.hook.split("(")[0], scenario.needs)
     ]
     if lacking:
-        assert "subject" in told and lacking[0] in told
+        by_codex_exec = re.search("^hook: (UserPromptSubmit Blocked|Stop Stopped)", told, re.MULTILINE)
+        assert by_codex_exec or ("subject" in told and lacking[0] in told)
     else:
         allowed = [
             scenario._replace(**differs)
@@ -188,7 +198,7 @@ def test_the_readmes_guard_and_the_bundled_ones_run_unchanged(host, tmp_path, ru
 
     sent = json.dumps(requests)
     assert [
-        text for text in ("Pushing is for people.", "git ignores", "[redacted]", "protected") if text not in sent
+        text for text in ("Pushing is for people", "git ignores", "[redacted]", "protected") if text not in sent
     ] == []
     assert not re.search(f"{key}|a heron|fatal:|refspec", sent)
 

@@ -64,7 +64,9 @@ class Conversation:
         """Refuse this event, and all others until the user's next prompt, even if the plugins are loaded afresh."""
         self._stop = reason
         result = withheld(reason) if moment == "after_tool" else None
-        return self._agent.write(moment, event, Verdict(stop=reason, result=result))
+        answer = self._agent.write(moment, event, Verdict(stop=reason, result=result))
+        # The turn is over anyway, so an agent may not show why it was stopped.
+        return answer | {"systemMessage": reason} if moment == "reply" else answer
 
     def _is_users(self, prompt: Raw) -> bool:
         is_repeat, self._awaits_repeat = self._awaits_repeat, False

@@ -18,7 +18,11 @@ class Gemini(Agent):
     limits = HostLimits(
         "Gemini CLI",
         lacks=LACKS,
-        partly=PARTLY | {"after_tool.result": "The model is shown a changed output as an error."},
+        partly=PARTLY
+        | {
+            "after_tool.result": "The model is shown a changed output as an error.",
+            "approval": "Under `gemini -p` there is nobody to ask, so it quits before the call, without a word.",
+        },
         notes=(
             *NOTES,
             "Files named with @ in a prompt pass no tool hook.",

@@ -150,7 +150,7 @@ class _Server:
         warnings = "\n".join(self._warnings)
         # A message beside a tool's verdict could be taken for its reason.
         if warnings and moment in ("start", "prompt", "reply"):
-            answer["systemMessage"] = warnings
+            answer["systemMessage"] = "\n".join(filter(None, [warnings, answer.get("systemMessage")]))
             self._warnings.clear()
         return {"answer": json.dumps(answer), "log": warnings and f"{warnings}\n"}
 

@@ -20,6 +20,7 @@ _MODULE = "cline_hooks.external.hook"
 # Most failures, such as a Python that is no longer there, would otherwise let the call run.
 _OR_REFUSE = "|| { echo 'cline-hooks did not let this through.' >&2; exit 2; }"
 _OR_WARN = "|| exit 1"
+_END_SECONDS = 3  # Codex allows no more. The server needs nobody to wait for it.
 
 
 def hooks_for(name: str, options: Sequence[str], timeout: float) -> dict[str, dict[str, Any]]:
@@ -28,7 +29,7 @@ def hooks_for(name: str, options: Sequence[str], timeout: float) -> dict[str, di
     return {
         event: agent.entry(
             f"{command} {_OR_WARN if event in UNREFUSABLE else _OR_REFUSE}",
-            math.ceil(seconds_for(event, timeout)) + 2 * SPARE_SECONDS,
+            _END_SECONDS if event == "SessionEnd" else math.ceil(seconds_for(event, timeout)) + 2 * SPARE_SECONDS,
             strict=event not in UNREFUSABLE,
         )
         for event in agent.events

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import json
-import os
 import re
 
 import pydantic_ai as ai
@@ -13,8 +12,6 @@ from pydantic_core import to_jsonable_python
 from cline_hooks.adapters.pydantic_ai import Plugins
 
 __all__ = ["Agent", "Plugins"]
-
-os.environ["PYDANTIC_AI_NO_VERSION_CHECK"] = "1"
 
 
 class Scripted(FunctionModel):
