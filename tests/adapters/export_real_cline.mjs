@@ -7,7 +7,10 @@ const folder = `${prefix}/node_modules/@cline/core`;
 const { exports } = JSON.parse(readFileSync(`${folder}/package.json`, "utf8"));
 const { ClineCore } = await import(pathToFileURL(`${folder}/${exports["."].import}`));
 
-const cline = await ClineCore.create({ backendMode: "local" });
+const lines = [];
+const keep = (line) => lines.push(line);
+const logger = { debug() {}, log: keep, error: keep };
+const cline = await ClineCore.create({ backendMode: "local", logger });
 try {
   const { result } = await cline.start({
     prompt: "go",
@@ -20,12 +23,13 @@ try {
       cwd: process.cwd(),
       workspaceRoot: process.cwd(),
       systemPrompt: "You are being tested.",
+      logger,
       enableTools: true,
       enableSpawnAgent: false,
       enableAgentTeams: false,
     },
   });
-  console.log(JSON.stringify({ text: result?.text }));
+  console.log(JSON.stringify({ text: result?.text, log: lines }));
 } finally {
   await cline.dispose();
 }

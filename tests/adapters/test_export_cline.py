@@ -37,7 +37,7 @@ def test_python_plugins_run_inside_cline(tmp_path):
 
     printed, (*_, request) = run_real_cline(prefix, workspace, [*turns, {"text": "Done."}])
 
-    assert printed == {"text": "Done."}
+    assert printed["text"] == "Done."
     results = {
         message["tool_call_id"]: message["content"] for message in request["messages"] if message["role"] == "tool"
     }

@@ -176,6 +176,7 @@ class _Guest:
             reply: Raw = await getattr(self, hook)(run, **params)
             notes = await run.take_notes()
         except (RunStopped, HookError) as error:
+            log.warning("The run is stopped. %s", error)  # Cline shows no reason itself.
             closed: dict[str, Raw] = {"before_tool": {"skip": True}, "after_tool": {"result": to_wire(withheld(error))}}
             return {"stop": True, "reason": str(error), **closed.get(hook, {})}
         # Cline keeps only one `appendContext`, so ours are joined.

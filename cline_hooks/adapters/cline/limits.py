@@ -14,4 +14,5 @@ LIMITS = HostLimits(
         **dict.fromkeys(["mcp", "skills", "providers", "automationEvents"], "This capability is not exported."),
     },
     partly={"before_tool.result": "The tool does not run, and the model gets the result as a refusal."},
+    notes=("When a plugin stops a run or fails, the reason is in Cline's log, and not in the run's result.",),
 )
