@@ -10,15 +10,18 @@ from typing import Any
 
 import click
 
+from .._util.log import log
 from ..adapters.agents import server
 from ..adapters.agents.client import DEFAULT_TIMEOUT, relay
 from ..adapters.agents.keeper import Keeper
 from ..adapters.agents.known import AGENTS
-from ..adapters.agents.settings import hooks_for, put_hooks, read_settings
+from ..adapters.agents.settings import hooks_for, put_hooks, switches_off
 from ..data.errors import ConfigError
+from ..data.events import Event
 from ..gate.limits import HostLimits, explain
 from ..host.site import open_site
 from ..registry.context import PluginContext
+from .decisions import describe_decision
 from .options import Shared, command_line, shared_options
 from .terminal import say
 from .trust import cwd_option
@@ -57,9 +60,13 @@ for _name in AGENTS:
 @_hook_options
 def serve(shared: Shared, agent: str, accept: Sequence[str], timeout: float) -> None:
     """Be a session's warm process, on the socket that is standard input."""
-    shared.run(
-        server.serve, server.inherited_listener(), AGENTS[agent], shared.gate_config(dry_run=False), accept, timeout
-    )
+    config = shared.gate_config(dry_run=False, on_event=_tell_of_observed)
+    shared.run(server.serve, server.inherited_listener(), AGENTS[agent], config, accept, timeout)
+
+
+def _tell_of_observed(event: Event) -> None:
+    if event.decision is not None and not event.decision.enforced:
+        log.warning("%s", describe_decision(event.decision)[0])
 
 
 @hook.command()
@@ -71,7 +78,6 @@ def install(shared: Shared, agent: str, user: bool, accept: Sequence[str], timeo
     if shared.trust:
         raise ConfigError("--trust is for one run, and a hook stays. Read the plugins, then run `cline-hooks trust`.")
     host, path = AGENTS[agent], _settings_path(agent, shared.cwd, user)
-    off = host.turned_off(read_settings(path))
     names = shared.run(_try_loading, shared, host.limits, accept)
     options = command_line(without=["agent", "user", "cwd"], plugins=shared.absolute_plugins)[1:]
     changed = put_hooks(path, hooks_for(agent, options, timeout))
@@ -86,7 +92,10 @@ def install(shared: Shared, agent: str, user: bool, accept: Sequence[str], timeo
     ]
     _section(f"Enforced in {limits.host}", enforced)
     _section("Not enforced, or only in part", [*explain({**limits.partly, **limits.lacks}), *limits.notes])
-    _section("Still to do", [*([f"Remove {off} from {path}: it turns these hooks off."] if off else []), *host.steps])
+    off = [
+        f"Remove {setting} from {file}: it turns these hooks off." for setting, file in switches_off(agent, shared.cwd)
+    ]
+    _section("Still to do", [*off, *host.steps])
 
 
 @hook.command()
@@ -106,8 +115,11 @@ def _settings_path(agent: str, project: Path, user: bool) -> Path:
 async def _try_loading(shared: Shared, limits: HostLimits, accept: Sequence[str]) -> list[str]:
     """Fail now, rather than at every call."""
     async with open_site(PluginContext()) as site:
-        site.cleanup.push_async_callback((keeper := Keeper(site, shared.gate_config(), limits, accept)).aclose)
-        return [plugin.name for plugin in (await keeper.gate("install", may_lose_guards=True)).plugins]
+        site.cleanup.push_async_callback(
+            (keeper := Keeper(site, shared.gate_config(dry_run=False), limits, accept)).aclose
+        )
+        gate = await keeper.gate("install", may_lose_guards=True)
+        return [f"{plugin.name} (observed, not obeyed)" if plugin.observed else plugin.name for plugin in gate.plugins]
 
 
 def _section(heading: str, items: Iterable[str]) -> None:

@@ -56,16 +56,19 @@ class HostLimits:
     def gaps(self, plugin: PluginInfo, impls: Mapping[str, Sequence[Impl]]) -> dict[str, str]:
         """The features that `plugin` is seen to use and the host does not fully serve, each with the reason."""
         reasons = {**self.partly, **self.lacks}
-        return {feature: reasons[feature] for feature in _features(plugin, impls) if feature in reasons}
+        gaps = {feature: reasons[feature] for feature in _features(plugin, impls) if feature in reasons}
+        for rule in plugin.contributions.rules if self.tools is not None else ():
+            if rule.when_tool_available not in (None, *(self.tools or ())):
+                gaps[f'rule "{rule.id}"'] = (
+                    f'It waits for the tool "{rule.when_tool_available}", which is not known here.'
+                )
+        return gaps
 
 
 def check_plugins(
     limits: HostLimits, plugins: Sequence[PluginInfo], impls: Mapping[str, Sequence[Impl]], accept: Collection[str]
 ) -> list[PluginWarning]:
     """Name each plugin that the host leaves short. Raise if that weakens a guard which is not accepted."""
-    names = [plugin.name for plugin in plugins]
-    for name in (name for name in accept if name not in names):
-        raise ConfigError(f'There is no plugin "{name}" to accept. {suggest(name, names)}')
     warnings, refusals = [], []
     for plugin in (plugin for plugin in plugins if plugin.name not in accept):
         gaps = limits.gaps(plugin, impls)

@@ -48,12 +48,13 @@ class GateRun:
     """Set this when you end the run early, for `after_run` to learn why."""
     prompt: Message | None = None
     """The prompt as `before_run` left it, once the run has started."""
+    continues: int = 0
+    """How many turns plugins have asked for. Carry it over to a run that `join` makes in this one's place."""
 
     def __init__(self, state: GateState, record: Record, prompt: str | Message | None) -> None:
         self._state = state
         self._hooks = state.manager.hook
         self._record = record
-        self._continues = 0
         self.emit = self._emit_unless_held if state.manager.holds_stream else record.emit
         """`await run.emit(event)` tells the observers of what the gate cannot see, such as a streamed delta."""
         self._prompt = prompt
@@ -234,8 +235,8 @@ class GateRun:
                     calls = (message := _with_unique_ids(answer.message)).tool_calls
                     reason = finish_reason_of(message, reason)
                 feedback = None if calls else answer.feedback
-                self._continues += bool(feedback)
-            is_over = self._continues > self._state.max_continues
+                self.continues += bool(feedback)
+            is_over = self.continues > self._state.max_continues
             if self._state.manager.holds_stream and message.text:
                 await record.emit(Event("assistant-text-delta", record.snapshot, message.text))
             await record.add_reply(message, calls, reason, None if is_over else feedback)

@@ -25,7 +25,7 @@ LACKS = {
             *("before_model", "before_model.messages", "before_model.tools", "before_model.system_prompt"),
             *("before_model.options", "messageBuilders"),
         ],
-        "Plugins do not see the requests to the model, so text that is no tool's output reaches it unchecked.",
+        "Plugins see no request to the model. They count no tokens, and check only prompts and tools' output.",
     ),
     **dict.fromkeys(["after_model.message", "hold_stream", "deltas"], "A reply is shown before any hook sees it."),
     **dict.fromkeys(
@@ -40,6 +40,7 @@ PARTLY = {
 }
 NOTES = (
     "An agent that may edit its own settings, or your plugins, can turn the guards off.",
+    "A sub-agent's prompt does not pass before_run.",
     "Calls may run in parallel, so a guard cannot see what another call changes after its check.",
     "The agent's schemas are not known here, so it is the agent that checks a rewritten input.",
 )
@@ -73,6 +74,8 @@ class Agent(abc.ABC):
     limits: ClassVar[HostLimits]
     settings_file: ClassVar[str]
     """Under the project or the home folder."""
+    local_file: ClassVar[str | None] = None
+    """More settings in a project, which are only read."""
     folder_variable: ClassVar[str]
     """The environment variable that moves the user's own settings."""
     events: ClassVar[Mapping[str, Moment]] = {

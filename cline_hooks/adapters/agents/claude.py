@@ -22,8 +22,8 @@ class Claude(Agent):
         partly=PARTLY
         | dict.fromkeys(
             ["after_tool", "after_tool.result"],
-            "A failed call's output cannot be replaced. If a plugin changes one, the run stops, but the output stays "
-            "in the conversation until you rewind or clear it.",
+            "A failed call's output cannot be replaced, and most others must keep their shape. If a plugin tries "
+            "otherwise, the run stops, but the output stays in the conversation until you rewind or clear it.",
         ),
         notes=(
             *NOTES,
@@ -33,6 +33,7 @@ class Claude(Agent):
         tools=("Agent", "Bash", "Edit", "Glob", "Grep", "Monitor", "NotebookEdit", "Read", "WebFetch", "Write"),
     )
     settings_file = ".claude/settings.json"
+    local_file = ".claude/settings.local.json"
     folder_variable = "CLAUDE_CONFIG_DIR"
     events: ClassVar[Mapping[str, Moment]] = {
         **Agent.events,

@@ -25,6 +25,7 @@ class Codex(Agent):
             *NOTES,
             "What the model types into a program that it has started, such as `sh`, passes no hook.",
             "The hosted web search passes no hook.",
+            "The setting features.hooks = false, in a config.toml, turns all hooks off.",
             "`codex exec` says that a hook has refused a prompt or stopped the run, but does not print the reason.",
         ),
         tools=("Bash", "apply_patch", "spawn_agent", "view_image"),

@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import anyio
+import attrs
 
+from ..._util.log import log
 from ...data.errors import HookError, RunStopped, WireError
 from ...data.messages import ToolCall
 from ...data.runs import new_id
@@ -23,42 +25,61 @@ from .keeper import Keeper
 _tool = functools.lru_cache(defined_elsewhere)
 
 
+@attrs.frozen(eq=False)
+class _Step:
+    """An event that the plugins are working on."""
+
+    moment: Moment
+    scope: anyio.CancelScope = attrs.Factory(anyio.CancelScope)
+    done: anyio.Event = attrs.Factory(anyio.Event)
+
+
 class Conversation:
-    """A run lasts from a prompt to its final reply. Sub-agents' calls belong to it, so that a stop holds for them."""
+    """A run lasts from a prompt to its final reply. Sub-agents' calls belong to it, so that a stop holds for them.
+
+    Steps overlap, but a run ends or changes only under the lock, once its steps are over.
+    """
 
     def __init__(self, agent: Agent, keeper: Keeper, workspace: Path | None) -> None:
         self._agent, self._keeper, self._workspace = agent, keeper, workspace
         self._lock = anyio.Lock()
+        self._steps: set[_Step] = set()
         self._gate: Gate | None = None
         self._run: GateRun | None = None
-        self._stop: str | None = None
         self._is_finished = False
-        self._awaits_repeat = False
+        self._stop: str | None = None
+        self._feedback: str | None = None
         self._tickets: dict[str, list[Ticket]] = {}
 
     async def answer(self, moment: Moment, event: Raw) -> dict[str, Any]:
         """What to tell the agent. A stop or a plugin's failure is an answer; any other problem raises."""
-        if moment == "end":
-            await self._keeper.aclose()
+        if moment in ("start", "end"):
+            await self._open_or_close(moment, event)
             return {}
-        if moment == "start":
-            async with self._lock:
-                await self._keeper.gate(event["session_id"], may_lose_guards=self._run is None)
-            return {}
-        if is_new := moment == "prompt" and self._is_users(event):
-            self._stop = None
-        if self._stop is not None:
-            return self.stop(moment, event, self._stop)
+        step, verdict = _Step(moment), Verdict()
         try:
             async with self._lock:
+                if is_new := moment == "prompt" and self._is_users(event):
+                    await self._settle(cancel_replies=True)
+                    self._stop = None
+                if self._stop is not None:
+                    return self.stop(moment, event, self._stop)
                 gate, run = await self._run_for(event, is_new=is_new)
-            return self._agent.write(moment, event, await self._step(moment, event, gate, run))
+                self._steps.add(step)
+            with step.scope:
+                verdict = await self._step(moment, event, gate, run)
         except (RunStopped, HookError) as error:
             by = f'Stopped by plugin "{error.plugin}": ' if isinstance(error, RunStopped) else ""
             answer = self.stop(moment, event, f"{by}{error}")
             if self._run is not None:
                 await self._run.finish(error)  # After a stop, an agent sends no final reply.
             return answer
+        finally:
+            self._steps.discard(step)
+            step.done.set()
+        if moment == "reply" and run.is_done:
+            await self._finish(run)
+        return self._agent.write(moment, event, verdict)
 
     def stop(self, moment: Moment, event: Raw, reason: str) -> dict[str, Any]:
         """Refuse this event, and all others until the user's next prompt, even if the plugins are loaded afresh."""
@@ -68,24 +89,55 @@ class Conversation:
         # The turn is over anyway, so an agent may not show why it was stopped.
         return answer | {"systemMessage": reason} if moment == "reply" else answer
 
-    def _is_users(self, prompt: Raw) -> bool:
-        is_repeat, self._awaits_repeat = self._awaits_repeat, False
-        return not (is_repeat or prompt.get("agent_id"))
+    def _is_users(self, event: Raw) -> bool:
+        feedback, self._feedback = self._feedback, None
+        is_repeat = self._agent.repeats_prompt and feedback is not None and _field(event, "prompt") == feedback
+        return not (is_repeat or event.get("agent_id"))
+
+    async def _open_or_close(self, moment: Moment, event: Raw) -> None:
+        async with self._lock:
+            if moment == "start":  # So that the user learns at once of a plugin that does not load.
+                await self._current_gate(event, may_lose_guards=self._run is None)
+            else:
+                await self._settle(cancel_replies=True)
+                await self._keeper.aclose()
+
+    async def _settle(self, *, cancel_replies: bool = False) -> None:
+        """Wait for the steps that are under way. A check of a reply may take long, and be wanted no more."""
+        for step in list(self._steps):
+            if cancel_replies and step.moment == "reply":
+                step.scope.cancel()
+            await step.done.wait()
+
+    async def _current_gate(self, event: Raw, *, may_lose_guards: bool) -> Gate:
+        if self._keeper.is_stale():
+            await self._settle()
+            await self._keeper.aclose()
+            log.warning("The plugins have changed, and are loaded afresh.")
+        return await self._keeper.gate(event["session_id"], may_lose_guards=may_lose_guards)
 
     async def _run_for(self, event: Raw, *, is_new: bool) -> tuple[Gate, GateRun]:
-        old = self._run
-        gate = await self._keeper.gate(event["session_id"], may_lose_guards=is_new)
-        if old is not None and gate is self._gate and not (is_new or self._is_finished):
+        gate, old = await self._current_gate(event, may_lose_guards=is_new), self._run
+        goes_on = not (is_new or self._is_finished)
+        if old is not None and gate is self._gate and goes_on:
             return gate, old
+        history = old.messages if old else ()
+        run = gate.run(_field(event, "prompt"), history) if is_new else gate.join(history)
         if old is not None:
+            run.continues = old.continues if goes_on else 0
             old.abort_reason = "The agent began another run."
             await old.finish()
-        history = old.messages if old else ()
-        self._run = run = gate.run(_field(event, "prompt"), history) if is_new else gate.join(history)
-        self._gate, self._is_finished, self._tickets = gate, False, {}
+        self._gate, self._run, self._is_finished, self._tickets = gate, run, False, {}
         if is_new:
             await run.start()
         return gate, run
+
+    async def _finish(self, run: GateRun) -> None:
+        async with self._lock:
+            if run is self._run:
+                await self._settle()
+                self._is_finished = True
+                await run.finish()
 
     async def _step(self, moment: Moment, event: Raw, gate: Gate, run: GateRun) -> Verdict:
         match moment:
@@ -124,12 +176,8 @@ class Conversation:
 
     async def _reply(self, event: Raw, run: GateRun) -> Verdict:
         await run.reply(event.get(self._agent.reply_field) or "")
-        if not run.is_done:
-            self._awaits_repeat = self._agent.repeats_prompt
-            return Verdict(feedback=await _with_notes(run))
-        self._is_finished = True
-        await run.finish()
-        return Verdict()
+        self._feedback = None if run.is_done else await _with_notes(run)
+        return Verdict(feedback=self._feedback)
 
     def _read_call(self, event: Raw) -> Ticket:
         name, cwd = _field(event, "tool_name"), event.get("cwd")

@@ -37,19 +37,21 @@ class Keeper:
         self._seen: object = None
         self._guards: set[str] = set()
 
+    def is_stale(self) -> bool:
+        """Whether the plugins have changed since the open gate loaded them."""
+        return self._open is not None and (self._survey() != self._seen or any(map(changed_file, self._sources)))
+
     async def gate(self, session_id: str, *, may_lose_guards: bool) -> Gate:
-        """The gate of the plugins as they are now."""
-        seen = self._survey()
-        if self._open and (seen != self._seen or any(map(changed_file, self._sources))):
-            await self.aclose()
-            log.warning("The plugins have changed, and are loaded afresh.")
+        """The open gate, or else a new one."""
         if self._open is None:
-            self._open, self._seen = await self._load(session_id), seen
+            self._seen = self._survey()
+            self._open = await self._load(session_id)
         gate = self._open[1]
-        guards = {plugin.name for plugin in gate.plugins if plugin.manifest.guard and not plugin.observed}
+        scripts = {source.path for source in self._sources if source.is_script}
+        guards = {it.name for it in gate.plugins if (it.manifest.guard or it.path in scripts) and not it.observed}
         if lost := ", ".join(sorted(self._guards - guards)):
             if not may_lose_guards:  # The model may have been what removed it.
-                raise ConfigError(f"A guard has gone during this run: {lost}. Restore it, or send a new prompt.")
+                raise ConfigError(f"A guard has gone during this run: {lost}. Send a new prompt to go on.")
             log.warning("No longer guarding this session: %s.", lost)
         self._guards = guards
         return gate
@@ -68,7 +70,7 @@ class Keeper:
         except BaseException:
             await loader.aclose()
             raise
-        self._sources = [plugin.source for plugin in plugins if plugin.source.pins]
+        self._sources = [plugin.source for plugin in plugins if plugin.source.pins or plugin.source.is_script]
         return loader, gate
 
     def _survey(self) -> object:

@@ -149,7 +149,7 @@ class _Server:
         answer = await self._conversation.answer(moment, event)
         warnings = "\n".join(self._warnings)
         # A message beside a tool's verdict could be taken for its reason.
-        if warnings and moment in ("start", "prompt", "reply"):
+        if warnings and (not answer or moment in ("prompt", "reply")):
             answer["systemMessage"] = "\n".join(filter(None, [warnings, answer.get("systemMessage")]))
             self._warnings.clear()
         return {"answer": json.dumps(answer), "log": warnings and f"{warnings}\n"}

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import math
 import shlex
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ...data.errors import WireError
+from ...data.errors import ConfigError, WireError
 from ...data.files import parse_json, read_text, write_text
 from ...loading.paths import real_path
 from .client import SPARE_SECONDS, UNREFUSABLE, seconds_for
@@ -45,6 +46,16 @@ def read_settings(path: Path) -> dict[str, Any]:
     return settings
 
 
+def switches_off(name: str, project: Path) -> Iterator[tuple[str, Path]]:
+    """Each setting that keeps the hooks from running in `project`, and its file."""
+    agent = AGENTS[name]
+    files = [agent.user_settings(), *(project / file for file in (agent.settings_file, agent.local_file) if file)]
+    for file in dict.fromkeys(files):
+        with contextlib.suppress(ConfigError):  # These are not ours to complain of.
+            if setting := agent.turned_off(read_settings(file)):
+                yield setting, file
+
+
 def put_hooks(path: Path, ours: Mapping[str, dict[str, Any]]) -> bool:
     """Make these the only hooks of ours in the file, and keep all else. Returns whether the file has changed."""
     settings = read_settings(path)
@@ -62,7 +73,11 @@ def put_hooks(path: Path, ours: Mapping[str, dict[str, Any]]) -> bool:
     if after == before:
         return False
     changed = {key: value for key, value in (settings | {"hooks": after}).items() if key != "hooks" or after}
-    write_text(real_path(path), json.dumps(changed, indent=2, ensure_ascii=False) + "\n")
+    try:
+        text = json.dumps(changed, indent=2, ensure_ascii=False, allow_nan=False)
+    except ValueError:
+        raise WireError(f"{path} holds a number that is too large to write back. Fix it, and try again.") from None
+    write_text(real_path(path), text.encode(errors="backslashreplace").decode() + "\n")  # Half a pair stays an escape.
     return True
 
 

@@ -7,6 +7,7 @@ import socket
 import stat
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import anyio
@@ -41,6 +42,9 @@ async def before_tool(tool, input):
         case ["waive"]: return {"policy": {"autoApprove": True}}
         case ["crash"]: os._exit(1)
         case ["block"]: time.sleep(600)
+        case ["slow"]:
+            open("busy", "w").close()
+            await anyio.sleep(1)
         case ["wait"]: await anyio.sleep(600)
         case [line] if "push" in line: return Skip(f"No {line}")
 """
@@ -288,3 +292,54 @@ def test_the_plain_command_answers_too(name, tmp_path):
     command = [sys.executable, "-m", "cline_hooks", "hook", name, "--plugin", "guard.py"]
     done = subprocess.run(command, input=json.dumps(event), cwd=tmp_path, capture_output=True, text=True, timeout=90)
     assert (done.returncode, "No push" in done.stdout, '"deny"' in done.stdout) == (0, True, True), done.stderr
+
+
+def wait_for(file):
+    for _ in range(3000):
+        if file.exists():
+            return
+        time.sleep(0.01)
+    pytest.fail(f"{file} never appeared")
+
+
+@pytest.mark.parametrize("event", ["Stop", "UserPromptSubmit", "SessionEnd", "PostToolBatch"])
+def test_a_call_that_is_being_judged_outlasts_its_run_or_its_plugins(event, start, tmp_path):
+    agent = start()
+    with ThreadPoolExecutor() as pool:
+        judged = pool.submit(agent.attempt, "slow")
+        wait_for(agent.work / "busy")
+        if event == "PostToolBatch":
+            write(tmp_path / "guard.py", GUARD + "# changed")
+        assert (agent.send(event)["status"], judged.result()) == (0, None)
+
+
+@pytest.mark.parametrize("event", ["UserPromptSubmit", "SessionEnd"])
+def test_a_check_of_a_reply_is_given_up_when_the_user_moves_on(event, start, cline_dir):
+    write(cline_dir / "plugins.toml", '[verify.config]\ncommand = "touch busy; sleep 600"')
+    agent = start("claude", "verify", options=["--accept=verify"])
+    with ThreadPoolExecutor() as pool:
+        checked = pool.submit(agent.send, "Stop")
+        wait_for(agent.work / "busy")
+        assert agent.send(event) == checked.result() == {"asks": False, "status": 0}
+
+
+def test_a_reload_does_not_lift_the_limit_on_more_turns(start, tmp_path, cline_dir):
+    write(cline_dir / "plugins.toml", '[verify.config]\ncommand = "false"')
+    agent, answers = start("codex", "verify", write(tmp_path / "guard.py", GUARD)), []
+    for turn in range(4):
+        write(tmp_path / "guard.py", f"{GUARD}# {turn}")
+        answers.append("refusal" in agent.send("Stop"))
+    assert answers == [True, True, True, False]
+
+
+def test_a_script_cannot_vanish_in_mid_run(start, cline_dir):
+    script = write(cline_dir / "hooks/PreToolUse.sh", "cat > /dev/null")
+    agent = start()
+    assert agent.attempt("ls") is None
+    script.unlink()
+    assert "has gone" in agent.attempt("ls")
+
+
+def test_the_user_is_shown_what_an_observed_guard_would_do(start):
+    answer = start(options=["--observe=guard"]).send("PreToolUse", tool_input={"command": "push"})
+    assert ("refusal" in answer, "not enforced: blocked by guard" in answer["systemMessage"]) == (False, True)

@@ -65,7 +65,8 @@ def test_a_path_is_made_absolute_and_stays_one_word(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "text", ["{", "[]", '{"hooks": []}', '{"hooks": {"Stop": {}}}', '{"a": 1, "a": 2}', '// mine\n{"a": 1}']
+    "text",
+    ["{", "[]", '{"hooks": []}', '{"hooks": {"Stop": {}}}', '{"a": 1, "a": 2}', '// mine\n{"a": 1}', '{"a": 1e400}'],
 )
 def test_a_file_that_cannot_be_read_is_left_alone(text, tmp_path):
     file = write(tmp_path / SETTINGS["claude"], text)
@@ -73,7 +74,7 @@ def test_a_file_that_cannot_be_read_is_left_alone(text, tmp_path):
     assert (done.exit_code, str(file) in done.stderr, file.read_text()) == (2, True, text)
 
 
-@pytest.mark.parametrize("data", [b"", b'\xef\xbb\xbf{"a":\r\n1}', '{"a": 1}'.encode("utf-16")])
+@pytest.mark.parametrize("data", [b"", b'\xef\xbb\xbf{"a":\r\n1}', '{"a": 1}'.encode("utf-16"), b'{"a": "\\ud83d"}'])
 def test_a_linked_file_as_editors_save_it(data, tmp_path):
     (real := tmp_path / "dotfiles.json").write_bytes(data)
     (link := tmp_path / SETTINGS["claude"]).parent.mkdir()
@@ -100,7 +101,11 @@ def test_a_weakened_guard_must_be_accepted(agent, tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "problem"),
-    [(["--plugin", "absent.py"], "no plugin at"), (["--trust"], "cline-hooks trust"), (["--accept", "x"], "to accept")],
+    [
+        (["--plugin", "absent.py"], "no plugin at"),
+        (["--trust"], "cline-hooks trust"),
+        (["--plugin", "verify"], "nothing to run"),
+    ],
 )
 def test_what_would_fail_at_every_call_fails_the_install(options, problem, tmp_path):
     done = install("claude", tmp_path, options=options)
@@ -125,3 +130,16 @@ def before_tool(tool, input):
         return Skip()
 """
     assert "dead_tool_name" in install(agent, tmp_path, write(tmp_path / "clines.py", code)).stderr
+
+
+def test_hooks_that_are_turned_off_in_another_file_are_named(tmp_path):
+    write(tmp_path / ".claude/settings.local.json", '{"disableAllHooks": true}')
+    assert "Remove disableAllHooks" in install("claude", tmp_path).stdout
+
+
+def test_a_rule_that_waits_for_a_foreign_tool_is_named(tmp_path):
+    code = """from cline_hooks import *
+name, manifest = "ruler", Manifest(["rules"])
+def setup(api, ctx): api.register_rule(Rule("care", "Take care.", when_tool_available="run_commands"))
+"""
+    assert 'rule "care": It waits for' in install("claude", tmp_path, write(tmp_path / "ruler.py", code)).stderr

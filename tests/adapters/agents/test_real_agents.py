@@ -50,3 +50,13 @@ def test_a_missing_python_lets_nothing_through(agent, work):
     file = work / SETTINGS[agent]
     file.write_text(file.read_text().replace(sys.executable, "/absent/python"))
     assert play(agent, work, "shell", command="touch ran") == "[]"
+
+
+@pytest.mark.parametrize("agent", SETTINGS)
+def test_a_message_for_the_user_refuses_nothing(agent, work):
+    plugin = write(
+        work.parent / "p.py", f"{HEAD}def before_tool(): return Skip()\n@hookimpl\ndef after_tool(): return Stop()"
+    )
+    install(agent, work, plugin, options=["--observe=subject"])
+    sent = play(agent, work, "shell", command="cat config.txt")
+    assert (KEY in sent, "not enforced" in sent) == (True, False)
