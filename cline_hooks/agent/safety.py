@@ -45,14 +45,14 @@ class SafetyBuilder:
         self._marks = [_Mark(0, 0, True)]
 
     def build(self, messages: tuple[Message, ...]) -> tuple[Message, ...]:
-        """Return `messages` mended, or the same tuple if it needs no mending."""
+        """Return `messages` fixed, or the same tuple if it needs no fixing."""
         start, written, unchanged = self._rewind(messages)
         del self._built[written:]
         for exchange in _exchanges(messages[start:]):
-            mended = [self._cut_message(message) for message in _pair(exchange)]
-            unchanged = unchanged and mended == exchange
+            fixed = [self._cut_message(message) for message in _pair(exchange)]
+            unchanged = unchanged and fixed == exchange
             start += len(exchange)
-            self._built += mended
+            self._built += fixed
             self._marks.append(_Mark(start, len(self._built), unchanged))
         self._seen = messages
         return messages if unchanged else tuple(self._built)

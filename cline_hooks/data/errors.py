@@ -134,5 +134,5 @@ def import_extra(module: str, extra: str, package: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        mend = f'Install cline-hooks with its "{extra}" extra, or run `pip install {package}`.'
-        raise ConfigError(f"This needs the package {package} ({error}). {mend}") from error
+        fix = f'Install cline-hooks with its "{extra}" extra, or run `pip install {package}`.'
+        raise ConfigError(f"This needs the package {package} ({error}). {fix}") from error

@@ -57,7 +57,7 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
-    """Read a Markdown file. Raises `ConfigError` with the file, the line and the mend."""
+    """Read a Markdown file. Raises `ConfigError` with the file, the line and the fix."""
     text = read_text(path)
     opening = _OPENING.match(text)
     if opening is None:
@@ -84,9 +84,9 @@ def _parse(source: str, fault: Callable[[int, str], WireError]) -> tuple[dict[st
         lines = _survey(source, fault)
         fields = yaml.safe_load(source)
     except yaml.MarkedYAMLError as error:
-        mend = 'Indent with spaces, and quote a value that holds ": " or starts with a symbol.'
+        fix = 'Indent with spaces, and quote a value that holds ": " or starts with a symbol.'
         line = error.problem_mark.line if error.problem_mark else 0
-        raise fault(line, f"invalid YAML: {error.problem}. {mend}") from None
+        raise fault(line, f"invalid YAML: {error.problem}. {fix}") from None
     except yaml.reader.ReaderError as error:
         raise fault(source.count("\n", 0, error.position), "YAML allows no control characters. Remove it.") from None
     except (ValueError, OverflowError) as error:  # Such as a date in the 13th month.

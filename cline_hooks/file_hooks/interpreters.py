@@ -19,11 +19,11 @@ _BY_SUFFIX = {
 
 def command_for(path: Path, content: bytes) -> list[str]:
     """The command that runs the script at `path`. Raises `ValueError` if its shebang cannot be split."""
-    mended = content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
-    interpreter = _shebang(mended) or _BY_SUFFIX.get(path.suffix.lower(), ("bash",))
-    if mended != content and Path(interpreter[0]).name in _SHELLS:
-        # Shells choke on a BOM or CRLF. Unlike a mended copy, this leaves `$0` pointing at the script's own folder.
-        return [*interpreter, "-c", os.fsdecode(mended), str(path)]
+    fixed = content.removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+    interpreter = _shebang(fixed) or _BY_SUFFIX.get(path.suffix.lower(), ("bash",))
+    if fixed != content and Path(interpreter[0]).name in _SHELLS:
+        # Shells choke on a BOM or CRLF. Unlike a fixed copy, this leaves `$0` pointing at the script's own folder.
+        return [*interpreter, "-c", os.fsdecode(fixed), str(path)]
     return [*interpreter, str(path)]
 
 

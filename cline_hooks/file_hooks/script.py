@@ -78,8 +78,8 @@ class Script:
         if out.overflowed:
             raise self._failure(f"printed more than {_MAX_OUTPUT_BYTES >> 20} MiB", stderr)
         if status is None:
-            mend = 'Make it quicker, or raise "timeout" in the file-hooks settings'
-            raise self._failure(f"timed out after {self._timeout:g} s. {mend}", stderr)
+            fix = 'Make it quicker, or raise "timeout" in the file-hooks settings'
+            raise self._failure(f"timed out after {self._timeout:g} s. {fix}", stderr)
         return status, out.text, err.text
 
     def _check_pins(self) -> None:

@@ -57,8 +57,8 @@ def find_skills(
         if folder := next(filter(_may_hold_skills, folders), None):
             roots.append(Root(folder, plugin.name, workspaces(workspace)[0] if plugin.origin == "workspace" else None))
         else:
-            mend = f"Add {folders[0] / '<name>' / FILE_NAME}" if folders else "Make it a module or a class in a file"
-            problem = f'it declares "skills" but has none. {mend}, or drop the capability.'
+            fix = f"Add {folders[0] / '<name>' / FILE_NAME}" if folders else "Make it a module or a class in a file"
+            problem = f'it declares "skills" but has none. {fix}, or drop the capability.'
             warnings.append(warn("no_skills", plugin.name, problem, plugin.path))
     for root in roots:
         for found in _read_root(root):

@@ -165,17 +165,17 @@ def _import_problem(error: BaseException, path: Path) -> str:
     if isinstance(error, SyntaxError):
         return f"the file does not import: {type(error).__name__}: {error.msg}. Correct that line."
     if isinstance(error, SystemExit):
-        mend = 'Put the exit under `if __name__ == "__main__":`.'
+        fix = 'Put the exit under `if __name__ == "__main__":`.'
     elif isinstance(error, ModuleNotFoundError) and error.name and not error.name.startswith(_PREFIX):
-        mend = _mend_for_missing(error.name, path)
+        fix = _fix_for_missing(error.name, path)
     else:
-        mend = "Correct that, or remove the file."
+        fix = "Correct that, or remove the file."
     # The stand-in package's name would mean nothing to the plugin's author.
     problem = re.sub(rf"{_PREFIX}\d+\.?", ".", describe(error)).removesuffix(" (unknown location)")
-    return f"the file does not import: {problem.rstrip('.')}. {mend}"
+    return f"the file does not import: {problem.rstrip('.')}. {fix}"
 
 
-def _mend_for_missing(module: str, path: Path) -> str:
+def _fix_for_missing(module: str, path: Path) -> str:
     folder = path if path.is_dir() else path.parent
     if (folder / f"{module}.py").exists() or (folder / module).is_dir():
         return f"Write `from . import {module}`."

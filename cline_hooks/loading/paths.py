@@ -88,8 +88,8 @@ def named_sources(name: str | os.PathLike[str], base: Path | None) -> list[Sourc
     if path.exists():
         raise ConfigError(f"{path} is not a Python plugin. Name a .py file or a folder.")
     match = closest(path.name, [*bundled(), *(file.name for file in path.parent.glob("*.py"))])
-    mend = f'Did you mean "{match}"?' if match else f"Check the path, or name one of: {', '.join(bundled())}."
-    raise ConfigError(f"There is no plugin at {path}. {mend}")
+    fix = f'Did you mean "{match}"?' if match else f"Check the path, or name one of: {', '.join(bundled())}."
+    raise ConfigError(f"There is no plugin at {path}. {fix}")
 
 
 def named_folders(plugins: Iterable[Any], base: Path | None) -> list[Path]:

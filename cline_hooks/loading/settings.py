@@ -151,17 +151,17 @@ class Settings:
 
     def _unsandboxed(self, plugin: Plugin, by_user: bool) -> Plugin:
         """A table asks for a sandbox that the plugin did not get. That fails it if the user could have had one."""
-        source, mend = plugin.source, f"call the table [{plugin.source.path.stem}]."
+        source, fix = plugin.source, f"call the table [{plugin.source.path.stem}]."
         if source.file is None or source.is_script:
             problem = "sandbox = true does not apply to file hooks, or to objects that the host passes in."
         elif by_user:
             problem = (
                 f"{self.user.path} asks for a sandbox, but this name was known only after the import. "
-                f'Write `name = "{plugin.name}"` in the file, or {mend}'
+                f'Write `name = "{plugin.name}"` in the file, or {fix}'
             )
             return attrs.evolve(plugin, error=PluginError(problem, plugin.name, plugin.location), phase="load")
         elif not self.workspace.of(self._names(source)).sandbox:
-            problem = f"its name was known only after the import, so {mend}"
+            problem = f"its name was known only after the import, so {fix}"
         else:
             return plugin  # It was refused, with a warning of its own.
         self.warnings.append(warn("sandbox_not_applied", plugin.name, f"It runs outside the sandbox: {problem}"))

@@ -251,8 +251,8 @@ class ProtectBranch:
             for line in effects.commands:
                 await reader.read(line, [enter(self._root, effects.cwd or "")])
         except _RefusedError as why:
-            mend = "Push a branch of your own in a plain command, as in `git push origin mine:mine`."
-            return Skip(f"This push is refused: {why}. {mend}")
+            fix = "Push a branch of your own in a plain command, as in `git push origin mine:mine`."
+            return Skip(f"This push is refused: {why}. {fix}")
         return None
 
 

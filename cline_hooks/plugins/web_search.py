@@ -17,7 +17,7 @@ from cline_hooks import Manifest, PluginApi, PluginContext, create_tool
 _NO_KEY = "web_search needs a key. Set EXA_API_KEY; in a sandbox, grant it too."
 _SNIPPET_CHARS = 800
 _MOST_BYTES = 8 * 1024 * 1024
-_MENDS = {401: "Check EXA_API_KEY.", 402: "The account is out of credits.", 429: "Wait a little, then try again."}
+_FIXES = {401: "Check EXA_API_KEY.", 402: "The account is out of credits.", 429: "Wait a little, then try again."}
 
 
 @attrs.frozen
@@ -83,7 +83,7 @@ class WebSearch:
         except urllib.error.HTTPError as error:
             with error:
                 detail = error.read(1000).decode(errors="replace").replace(self._key, "[key]")[:300]
-            raise RuntimeError(f"Exa answered {error.code}: {detail} {_MENDS.get(error.code, '')}".strip()) from None
+            raise RuntimeError(f"Exa answered {error.code}: {detail} {_FIXES.get(error.code, '')}".strip()) from None
         except (OSError, http.client.HTTPException) as error:
             raise RuntimeError(f"Cannot reach {self._url}: {getattr(error, 'reason', error)}") from None
         except ValueError:

@@ -194,22 +194,22 @@ class HostedModel(abc.ABC, Generic[Client]):
         if isinstance(error, httpx2.SSEError):
             return self._error("did not answer with a stream", "Check the base URL.", str(error))
         if not isinstance(error, self._sdk.APIStatusError):
-            mend = "Check the network, the base URL and that the server is running."
-            return self._error("could not be reached, or hung up", mend, describe(error.__cause__ or error))
+            fix = "Check the network, the base URL and that the server is running."
+            return self._error("could not be reached, or hung up", fix, describe(error.__cause__ or error))
         match status := error.status_code:
             case 401 | 403:
-                problem, mend = "denied access", f"Put a valid key in {self._key_variable}, or pass api_key."
+                problem, fix = "denied access", f"Put a valid key in {self._key_variable}, or pass api_key."
             case 404:
-                problem, mend = "was not found", "Check the model's id, and the path of the base URL."
+                problem, fix = "was not found", "Check the model's id, and the path of the base URL."
             case 429:
-                problem, mend = "is over a rate limit or quota", "Wait and try again, or check the account's limits."
+                problem, fix = "is over a rate limit or quota", "Wait and try again, or check the account's limits."
             case _ if status >= 500:
-                problem, mend = "had a server error", "Try again later, or see the server's log."
+                problem, fix = "had a server error", "Try again later, or see the server's log."
             case _:
-                problem, mend = "refused the request", "Check the options, and the length of the conversation."
-        return self._error(f"{problem} (HTTP {status})", mend, error.body)
+                problem, fix = "refused the request", "Check the options, and the length of the conversation."
+        return self._error(f"{problem} (HTTP {status})", fix, error.body)
 
-    def _error(self, problem: str, mend: str, detail: Json = None) -> ModelError:
+    def _error(self, problem: str, fix: str, detail: Json = None) -> ModelError:
         """Word a failure. `detail` is what the server or the network said, which may quote the key."""
         for wrapper in ("error", "message"):
             if isinstance(detail, dict):
@@ -217,7 +217,7 @@ class HostedModel(abc.ABC, Generic[Client]):
         if detail:
             said = as_text(detail).replace(self._key, "[key]") if self._key else as_text(detail)
             problem += ": " + " ".join(said.split())[:_MAX_DETAIL_CHARS].rstrip(".")
-        return ModelError(f"{self._label} {problem}. {mend}")
+        return ModelError(f"{self._label} {problem}. {fix}")
 
 
 def turns(messages: Iterable[Message]) -> Iterator[tuple[str, list[Part]]]:

@@ -76,8 +76,8 @@ class Staging:
             problem = f'registering a {kind.noun} requires the "{kind.capability}" capability. Add it to the manifest.'
             raise self._error(problem, CapabilityError)
         if not isinstance(item, kind.cls):
-            mend = " Decorate a function with @create_tool to get one." if kind is _TOOL else ""
-            raise self._error(f"expected a {kind.cls.__name__}, not a {type(item).__name__}.{mend}")
+            fix = " Decorate a function with @create_tool to get one." if kind is _TOOL else ""
+            raise self._error(f"expected a {kind.cls.__name__}, not a {type(item).__name__}.{fix}")
         name = getattr(item, kind.key)
         if not isinstance(name, str) or not name.strip() or not re.fullmatch(kind.pattern or ".+", name):
             rule = f"match {kind.pattern or '.+'}" if str(name).strip() else "not be blank"

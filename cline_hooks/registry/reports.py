@@ -43,7 +43,7 @@ class PluginFailure:
 
     @property
     def message(self) -> str:
-        """What went wrong, where, and how to mend it."""
+        """What went wrong, where, and how to fix it."""
         return str(self.error)
 
 

@@ -50,7 +50,7 @@ class Source:
     config: Mapping[str, Any] = attrs.field(default=EMPTY, eq=False)
     """From the settings files. The host's own `plugin_config` goes on top."""
     manifest: Manifest | None = None
-    """Used in place of the plugin's own, to try out a mend."""
+    """Used in place of the plugin's own, to try out a fix."""
     auto_approve: bool | frozenset[str] | None = None
     """Which of its MCP tools run unasked: all, none or those named. `None` if the settings do not say."""
     observed: bool = False

@@ -29,7 +29,7 @@ def read_manifest(given: object, plugin: str, location: str | None) -> Manifest:
 
 
 def _problems(manifest: Manifest) -> Iterator[str]:
-    """Everything that is wrong with `manifest`, each with its mend."""
+    """Everything that is wrong with `manifest`, each with its fix."""
     if not isinstance(manifest.capabilities, tuple) or not manifest.capabilities:
         yield 'capabilities must be a non-empty array, such as ["hooks"].'
     else:

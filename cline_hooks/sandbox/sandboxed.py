@@ -134,7 +134,7 @@ class Sandboxed:
             await self._ctx._host.announce(text)
 
     @contextlib.contextmanager
-    def _as_plugin_error(self, step: str, mend: str) -> Iterator[None]:
+    def _as_plugin_error(self, step: str, fix: str) -> Iterator[None]:
         """Raise a failure to load or set up as it would be raised in this process."""
         path = str(self._source.path)
         try:
@@ -143,9 +143,7 @@ class Sandboxed:
             cls: Callable[..., PluginError] = _PLUGIN_ERRORS.get(error.kind, PluginError)
             raise cls(str(error), self._remote.name, error.location or path) from None
         except OverranError as error:
-            raise PluginError(
-                f"its {step} timed out in the sandbox: {error}. {mend}", self._remote.name, path
-            ) from None
+            raise PluginError(f"its {step} timed out in the sandbox: {error}. {fix}", self._remote.name, path) from None
         except (WorkerLostError, OSError) as error:
             what = error if isinstance(error, WorkerLostError) else f"could not start a worker: {error}"
             raise PluginError(f"its {step} {what}", self._remote.name, path) from None

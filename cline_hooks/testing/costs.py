@@ -93,14 +93,14 @@ class Costs:
     @classmethod
     def read(cls, path: Path) -> Self:
         """Read what `bench --json` printed."""
-        mend = "Save one with `cline-hooks bench --json > FILE`."
+        fix = "Save one with `cline-hooks bench --json > FILE`."
         match data := parse_json(read_text(path), str(path)):
             case {"formatVersion": version} if version != FORMAT_VERSION:
-                raise ConfigError(f"{path} has format version {version!r}, but only {FORMAT_VERSION} is read. {mend}")
+                raise ConfigError(f"{path} has format version {version!r}, but only {FORMAT_VERSION} is read. {fix}")
         try:
             return from_wire(data, cls)
         except WireError as error:
-            raise ConfigError(f"{path} is not a saved result. {mend}\n{error}") from None
+            raise ConfigError(f"{path} is not a saved result. {fix}\n{error}") from None
 
     def best_of(self, other: Costs) -> Self:
         """This result, with each row that was quicker in the `other`."""

@@ -47,7 +47,7 @@ def explain_difference(proof: Proof, first: Order, odd: Order, report: OrderRepo
 def explain_breach(
     proof: Proof, invariant: Invariant, bad: Order, report: OrderReport, others: Sequence[list[Turn]]
 ) -> OrderError:
-    """For an order in which an invariant fails. A mend must hold for the `others` too, which are further scripts."""
+    """For an order in which an invariant fails. A fix must hold for the `others` too, which are further scripts."""
     search, script = proof.search, proof.script
     breach = invariant.breach(search.trial(bad, script))
 

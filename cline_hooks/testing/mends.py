@@ -67,7 +67,7 @@ def order_mends(proof: Proof, good: Order, number: int) -> Iterator[Mend]:
 
 
 def holds_for(mend: Mend, proof: Proof, script: list[Turn]) -> bool:
-    """Whether a mend that was found for one script also does for another."""
+    """Whether a fix that was found for one script also does for another."""
     known = proof.search.constraints
     changes = {known.names.index(name): fields for name, fields in mend.changes.items()}
     after = ((name, later) for later, fields in changes.items() for name in fields.get("after", ()))

@@ -98,7 +98,7 @@ async def test_a_session_cuts_the_request_and_never_the_history():
 
 
 @pytest.mark.parametrize("role", ["tool", "assistant"])
-async def test_what_a_hook_breaks_is_mended(role):
+async def test_what_a_hook_breaks_is_fixed(role):
     def before_model(request):
         return {"messages": [message for message in request.messages if message.role != role]}
 

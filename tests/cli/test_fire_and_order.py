@@ -73,7 +73,7 @@ def test_order_says_who_runs_when_and_why():
     ]
 
 
-def test_order_check_names_the_plugins_and_passes_once_mended():
+def test_order_check_names_the_plugins_and_passes_once_fixed():
     plugin_file("check.py", CHECK), plugin_file("idle.py"), plugin_file("rewrite.py", ALIAS)
     args = "order", "--check", "--script", script(commands("ship")), "--plugin", "."
     done = cli(*args)

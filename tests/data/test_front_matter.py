@@ -44,7 +44,7 @@ def test_front_matter_is_optional(read, text):
         pytest.param("a: " + "x" * 20_000, ":2: .*longer than", id="long"),
     ],
 )
-def test_a_fault_has_its_line_and_mend(read, source, message):
+def test_a_fault_has_its_line_and_fix(read, source, message):
     with pytest.raises(WireError, match=f"a.md{message}"):
         read(f"---\n{source}\n---\nBody")
 

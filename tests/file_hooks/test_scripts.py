@@ -446,12 +446,12 @@ async def test_only_trusted_content_runs(project):
 
 
 @pytest.mark.parametrize(
-    ("settings", "mend"),
+    ("settings", "fix"),
     [({"timout": 1}, 'mean "timeout"'), ({"on_error": "ignored"}, 'mean "ignore"'), ({"timeout": 0}, "above zero")],
 )
-async def test_a_bad_setting_is_refused(project, settings, mend):
+async def test_a_bad_setting_is_refused(project, settings, fix):
     project.record("PreToolUse")
-    with pytest.raises(ConfigError, match=mend):
+    with pytest.raises(ConfigError, match=fix):
         await project.run(settings=settings)
 
 

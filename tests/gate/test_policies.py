@@ -119,8 +119,8 @@ async def test_a_hidden_tool_is_neither_offered_nor_run(config):
     assert errors(result) != [None]
 
 
-@pytest.mark.parametrize(("name", "mend"), [("ecoh", 'Did you mean "echo"?'), ("extra", "register_tool")])
-async def test_a_call_of_an_unknown_tool_gets_the_mend(name, mend):
+@pytest.mark.parametrize(("name", "fix"), [("ecoh", 'Did you mean "echo"?'), ("extra", "register_tool")])
+async def test_a_call_of_an_unknown_tool_gets_the_fix(name, fix):
     adder = plugin("adder", before_model=lambda request: {"tools": [*request.tools, tool("extra")]})
     result, _ = await run_script([calls((name, {})), DONE], tools=[tool()], extensions=[adder])
-    assert mend in errors(result)[0]
+    assert fix in errors(result)[0]

@@ -311,9 +311,9 @@ async def test_a_plugin_for_one_provider_needs_a_context_that_names_it():
         assert ([warning.type for warning in without.warnings], len(named.plugins)) == (["model_mismatch"], 1)
 
 
-async def test_each_misuse_gets_its_mend():
-    for plugins, settings, mend in ([[]], {}, r"open_gate\(\*plugins\)"), ([], {"tool_policy": {}}, '"tool_policies"'):
-        with pytest.raises(ConfigError, match=mend):
+async def test_each_misuse_gets_its_fix():
+    for plugins, settings, fix in ([[]], {}, r"open_gate\(\*plugins\)"), ([], {"tool_policy": {}}, '"tool_policies"'):
+        with pytest.raises(ConfigError, match=fix):
             await open_gate(*plugins, **settings).__aenter__()
     contexts = []
     async with open_gate(plugin("p", ["tools"], lambda api, ctx: contexts.append(ctx))) as gate:

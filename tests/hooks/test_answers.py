@@ -120,7 +120,7 @@ async def test_the_strictest_policy_wins_and_a_rewrite_ends_a_waiver(answers, ex
 
 
 @pytest.mark.parametrize(
-    ("hook", "edit", "mend"),
+    ("hook", "edit", "fix"),
     [
         ("before_tool", lambda input: input.update(a=1), 'return {"input"'),
         ("before_tool", lambda tool_call: tool_call.input["commands"].append("x"), 'return {"input"'),
@@ -130,10 +130,10 @@ async def test_the_strictest_policy_wins_and_a_rewrite_ends_a_waiver(answers, ex
         ("after_tool", lambda result: setattr(result, "output", ""), "attrs.evolve"),
     ],
 )
-async def test_an_edit_in_place_shows_the_right_way(hook, edit, mend):
+async def test_an_edit_in_place_shows_the_right_way(hook, edit, fix):
     with pytest.raises(HookError, match="in place") as caught:
         await fire(hook, plugin("p", **{hook: edit}))
-    assert mend in str(caught.value)
+    assert fix in str(caught.value)
 
 
 async def test_hooks_share_one_frozen_input_that_its_author_cannot_change_later():

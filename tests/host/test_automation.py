@@ -96,7 +96,7 @@ async def test_a_subscriber_can_start_a_run_for_each_event():
         ({"subjet": "x"}, 'Did you mean "subject"'),
     ],
 )
-async def test_a_bad_event_is_refused_with_the_mend(event, message):
+async def test_a_bad_event_is_refused_with_the_fix(event, message):
     async with ClineCore(automation=True) as host:
         host.automation.subscribe(pytest.fail)
         _, ctx = await start(host)

@@ -190,7 +190,7 @@ async def test_silent_servers_start_together_and_are_ended(tmp_path):
         ({**REMOTE, "headers": {"Key": f"a\n{SECRET}"}}, {}, "one line of ASCII"),
     ],
 )
-async def test_wrong_settings_get_a_mend(transport, env, expected):
+async def test_wrong_settings_get_a_fix(transport, env, expected):
     [warning] = await warnings_of(McpServer("s", transport, env))
     assert expected in warning and SECRET not in warning
 

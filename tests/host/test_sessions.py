@@ -206,7 +206,7 @@ async def test_a_prompt_is_text_or_a_users_message(prompt):
         ({"cwd": "no/such/folder"}, "is not a folder"),
     ],
 )
-async def test_a_bad_setting_is_refused_with_the_mend(settings, problem):
+async def test_a_bad_setting_is_refused_with_the_fix(settings, problem):
     with pytest.raises(ConfigError, match=problem):
         async with open_session(**{"model": [], **settings}):
             pass
@@ -215,5 +215,5 @@ async def test_a_bad_setting_is_refused_with_the_mend(settings, problem):
 async def test_a_setting_for_a_misspelt_name_gives_a_warning():
     settings = {"tool_policies": {"run_command": ToolPolicy(enabled=False)}, "plugin_config": {"countr": {}}}
     async with open_session([], tools=[tool("run_commands")], extensions=[Counter], **settings) as session:
-        mends = [warning.message.rpartition("Did you mean ")[2] for warning in session.warnings]
-    assert mends == ['"run_commands"?', '"counter"?']
+        fixes = [warning.message.rpartition("Did you mean ")[2] for warning in session.warnings]
+    assert fixes == ['"run_commands"?', '"counter"?']

@@ -59,7 +59,7 @@ async def test_a_failing_service_does_not_fail_the_plugin(caplog):
     assert caplog.text.count("The telemetry service failed") == 1
 
 
-async def test_wrong_use_gets_the_mend(monkeypatch):
+async def test_wrong_use_gets_the_fix(monkeypatch):
     result, _ = await run_with(lambda ctx: ctx.telemetry.record_gauge("jobs", {"queue": "q"}), mock.Mock())
     assert "takes a name and a number" in str(result.error)
     with pytest.raises(ConfigError, match="has no capture"):

@@ -59,7 +59,7 @@ async def test_only_plugins_are_imported(user_plugins):
         pytest.param("x" * 5000, "Check the path", id="too long"),
     ],
 )
-async def test_a_bad_path_is_refused_with_the_mend(workspace, name, problem):
+async def test_a_bad_path_is_refused_with_the_fix(workspace, name, problem):
     plugin_file(workspace / "guard.py")
     write(workspace / "plugin.js", "")
     (workspace / "empty").mkdir()

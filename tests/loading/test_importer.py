@@ -81,7 +81,7 @@ async def test_a_broken_link_spares_the_others(user_plugins, target):
     assert len(session.plugins) == 1 and "broken link" in session.failures[0].message
 
 
-async def test_a_package_that_imports_itself_by_name_gets_the_mend(tmp_path):
+async def test_a_package_that_imports_itself_by_name_gets_the_fix(tmp_path):
     plugin_file(tmp_path / "my_pack" / "__init__.py", body="from my_pack import helper")
     with pytest.raises(PluginError, match=r"Write `from \. import \.\.\.`"):
         await load(plugin_paths=[tmp_path / "my_pack"])

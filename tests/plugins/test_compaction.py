@@ -48,7 +48,7 @@ def summarised(plugin_harness, prompt, *others):
 
 
 def test_the_task_under_way_survives(plugin_harness):
-    task = "Mend the parser. " * 60 + "Never touch the lexer."
+    task = "Fix the parser. " * 60 + "Never touch the lexer."
     assert task in summarised(plugin_harness, task)
 
 

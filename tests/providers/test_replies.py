@@ -75,12 +75,12 @@ async def test_an_error_in_the_middle_of_a_reply(wire, server, connect):
 
 
 @pytest.mark.parametrize(
-    ("status", "mend"),
+    ("status", "fix"),
     [(400, "Check the options"), (401, "_API_KEY"), (404, "model's id"), (429, "Wait"), (503, "Try again later")],
 )
-async def test_a_refusal_gives_cause_and_mend_but_not_the_key(wire, server, connect, status, mend):
+async def test_a_refusal_gives_cause_and_fix_but_not_the_key(wire, server, connect, status, fix):
     server.replies.append(Plain(status, wire.error(f"No, {KEY}")))
-    _, error = await ask_in_vain(connect(api_key=KEY), rf"\(HTTP {status}\): No, \[key\]\. .*{mend}")
+    _, error = await ask_in_vain(connect(api_key=KEY), rf"\(HTTP {status}\): No, \[key\]\. .*{fix}")
     assert KEY not in "".join(traceback.format_exception(error))
 
 

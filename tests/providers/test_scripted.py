@@ -78,7 +78,7 @@ async def test_a_script_file_reads_however_it_was_saved(tmp_path, text, encoding
         pytest.param(b"[" * 100_000, "nested deeper than 200", id="deep"),
     ],
 )
-def test_a_bad_script_names_the_file_and_the_mend(tmp_path, data, problem):
+def test_a_bad_script_names_the_file_and_the_fix(tmp_path, data, problem):
     path = tmp_path / "script.json"
     path.write_bytes(data)
     with pytest.raises(WireError) as caught:

@@ -165,6 +165,6 @@ def test_an_event_given_by_type_has_its_subject(event, subject):
         assert getattr(harness.arguments("on_event", event=event)["event"], subject)
 
 
-def test_a_list_of_plugins_is_refused_with_the_mend():
+def test_a_list_of_plugins_is_refused_with_the_fix():
     with pytest.raises(ConfigError, match=r"Harness\(\*plugins\)"):
         Harness(["a.py", "b.py"])

@@ -107,7 +107,7 @@ def test_messages_have_every_role_and_part_and_survive_the_wire():
 
 @few
 @given(transcripts())
-def test_transcripts_need_no_mending(transcript):
+def test_transcripts_need_no_fixing(transcript):
     assert_paired(transcript)
     assert SafetyBuilder(SafetyLimits()).build(transcript) is transcript
     ids = [call.tool_call_id for message in transcript for call in message.tool_calls]

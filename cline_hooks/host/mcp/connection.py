@@ -68,12 +68,12 @@ class Connection:
         # Raised out here, so that the unmasked error is not its context.
         raise ClineHooksError(problem)
 
-    def give_up(self, reason: str, mend: str) -> None:
+    def give_up(self, reason: str, fix: str) -> None:
         """Start to shut the server down, and word the `problem`."""
         self._scope.cancel()
         lines = self.mask(self._stderr.text).strip().splitlines()
         last_words = f" It last printed {lines[-1][-_MAX_QUOTED_CHARS:]!r}." if lines else ""
-        self.problem = f'MCP server "{self.name}" is unavailable: {reason.rstrip(".")}.{last_words} {mend}'
+        self.problem = f'MCP server "{self.name}" is unavailable: {reason.rstrip(".")}.{last_words} {fix}'
 
     def mask(self, text: str) -> str:
         """`text` without the server's secrets, or any word of one, such as the token of `Bearer <token>`."""

@@ -27,7 +27,7 @@ def as_tool(connection: Connection, listed: types.Tool) -> Tool:
         tool = Tool(_tool_name(connection.name, listed.name), listed.description or "", listed.input_schema, execute)
         tool.check_input({})  # Compiles the schema.
     except ConfigError as error:
-        raise ConfigError(f"{str(error).rstrip('.')}. Mend the schema in the server.") from None
+        raise ConfigError(f"{str(error).rstrip('.')}. Fix the schema in the server.") from None
     return tool
 
 
