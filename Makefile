@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Hundreds of tests start a process, and each would compile the package anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-cline test-agents lint bench
+.PHONY: demo test test-cline test-agents lint docs coverage tox bench
 
 demo: .venv/.installed
 	@$(BIN)/cline-hooks demo
@@ -37,6 +37,20 @@ lint: .venv/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.installed
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs .site
+	@echo "Open .site/index.html"
+
+coverage: .venv/.installed
+	$(BIN)/coverage erase
+	$(BIN)/coverage run -m pytest -q -n auto
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
+
+# Each Python that is on PATH, and the lowest versions. For one of them: `make tox ARGS="-e lowest"`.
+tox: .venv/.installed
+	$(BIN)/tox run $(ARGS)
 
 # Options go in ARGS, as in `make bench ARGS=--save`.
 bench: .bench/venv/.installed

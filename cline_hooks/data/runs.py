@@ -40,20 +40,28 @@ class Usage:
 # Without slots, a frozen class is quicker to build, and a run builds several of these in each iteration.
 @attrs.frozen(slots=False)
 class Snapshot:
-    """A run at one moment. `messages` is the whole conversation; `usage` counts this run alone, and
-    `session_usage` all the runs of the session and of its sub-agents.
-    """
+    """A run at one moment, as hooks see it."""
 
     session_id: str = ""
+    """The session, or the gate."""
     agent_id: str = ""
+    """The agent that this run belongs to. Each sub-agent has its own."""
     parent_agent_id: str | None = None
+    """In a sub-agent, the agent that started it."""
     run_id: str = ""
+    """This run, from one prompt to its end."""
     status: Literal["running", "completed", "aborted", "failed"] = "running"
+    """It is `running` until the run has ended."""
     iteration: int = 0
+    """How many requests to the model this run has begun."""
     messages: tuple[Message, ...] = attrs.field(default=(), converter=as_tuple, repr=lambda all: f"<{len(all)}>")
+    """The whole conversation, with that of earlier runs."""
     pending_tool_calls: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
+    """The ids of the last reply's calls, until all of them have their results."""
     usage: Usage = Usage()
+    """The tokens of this run alone."""
     session_usage: Usage = Usage()
+    """The tokens of all the session's runs, and of its sub-agents."""
 
 
 @attrs.frozen(slots=False)

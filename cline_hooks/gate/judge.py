@@ -10,7 +10,7 @@ import attrs
 
 from .._util.callables import call as call_user
 from .._util.spelling import suggest
-from ..data.errors import ConfigError
+from ..data.errors import ConfigError, WireError
 from ..data.messages import ToolCall
 from ..hooks.answers import BeforeToolResult
 from ..tools.tool import ApprovalRequest, Tool, ToolPolicy, ToolResult, failure
@@ -53,6 +53,15 @@ def misfit(tool: Tool, call: ToolCall) -> ToolResult | None:
     return failure(f'Invalid input for tool "{tool.name}": {problem}') if problem else None
 
 
+def _decoded(tool: Tool, call: ToolCall) -> ToolCall | None:
+    """The call, if it fits once decoded. Models often send an array or an object as JSON text."""
+    try:
+        decoded = ToolCall(call.tool_call_id, call.tool_name, tool._schema.decode(call.input))
+    except WireError:  # It is nested too deeply now.
+        return None
+    return None if misfit(tool, decoded) else decoded
+
+
 class Judge:
     """Judges the calls of one run. `offered` names the tools in its last request, if the gate saw one."""
 
@@ -71,7 +80,9 @@ class Judge:
         if tool.name != call.tool_name:
             raise ConfigError(f'The call is for "{call.tool_name}", but the tool is "{tool.name}". Pass the right one.')
         if refusal := misfit(tool, call):
-            return Ticket(None, call, refusal)
+            if (decoded := _decoded(tool, call)) is None:
+                return Ticket(None, call, refusal)
+            call = decoded
         ticket = Ticket(tool, call)
         ticket._activity = self._state.activity
         ticket._answer = await self._hooks.before_tool(self._record.snapshot, tool, call, call.input)

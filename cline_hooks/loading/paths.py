@@ -48,13 +48,23 @@ def workspaces(cwd: Path | None) -> list[Path]:
     return upward[top::-1]
 
 
+def documents_dir() -> Path:
+    """The other folder in which Cline looks for the user's files."""
+    return Path.home() / "Documents" / "Cline"
+
+
+def user_plugin_folders() -> list[Path]:
+    """Where the user's plugins are. Of two with one name, the later wins."""
+    return [documents_dir() / "Plugins", cline_dir() / "plugins"]
+
+
 def folder_sources(workspace: Path | None) -> list[Source]:
     """The plugins in a workspace's folder, or with `None` in the user's. A workspace that is the home has none."""
-    users = cline_dir() / "plugins"
+    users = user_plugin_folders()
     if workspace is None:
-        return list(_plugins_in(users, "user"))
+        return [source for folder in users for source in _plugins_in(folder, "user")]
     folder = workspace / WORKSPACE_PLUGINS
-    return [] if real_path(folder) == real_path(users) else list(_plugins_in(folder, "workspace"))
+    return [] if real_path(folder) in map(real_path, users) else list(_plugins_in(folder, "workspace"))
 
 
 def sources_of(plugins: Iterable[Any], base: Path | None = None) -> Iterator[Source]:

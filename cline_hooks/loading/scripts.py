@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from ..registry.source import Source
-from .paths import cline_dir, entries, real_path
+from .paths import cline_dir, documents_dir, entries, real_path
 
 WORKSPACE_HOOKS = (Path(".clinerules", "hooks"), Path(".cline", "hooks"))
 
@@ -31,7 +31,7 @@ def event_of(path: Path) -> str | None:
 
 def hook_folders(workspace: Path | None) -> list[Path]:
     """A workspace's hook folders, unless those are the user's own; or with `None`, the user's."""
-    folders = [Path.home() / "Documents" / "Cline" / "Hooks", cline_dir() / "hooks"]
+    folders = [documents_dir() / "Hooks", cline_dir() / "hooks"]
     if workspace is None:
         return folders
     own = set(map(real_path, folders))

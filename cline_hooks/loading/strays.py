@@ -12,7 +12,7 @@ from ..data.files import spellings, text_if_any
 from ..registry.plugin import Plugin
 from ..registry.reports import PluginWarning, warn
 from .contracts import PROJECT_FILE
-from .paths import cline_dir, entries, is_passed_over, real_path
+from .paths import cline_dir, entries, is_passed_over, real_path, user_plugin_folders
 from .scripts import EVENTS, SUFFIXES, event_of, hook_folders
 from .settings_file import SETTINGS_FILE
 
@@ -62,7 +62,8 @@ def _around(owner: Path | None) -> Iterator[_Stray]:
         yield from (
             (path, f"settings are read only from {home}. Move it.") for path in spellings(folder / SETTINGS_FILE)
         )
-    yield from _among_plugins(plugins)
+    for folder in [plugins] if owner else user_plugin_folders():
+        yield from _among_plugins(folder)
     for path in (path for folder in hooks for path in entries(folder, frozenset())):
         yield from _among_scripts(path, plugins)
     for path in entries(owner / ".clinerules" / "plugins", frozenset()) if owner else ():

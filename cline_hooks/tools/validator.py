@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
+from collections.abc import Iterator
 from typing import Any
 
-from ..data.errors import ConfigError
+from ..data.errors import ConfigError, WireError
+from ..data.files import parse_json
 from ..data.frozen import Json, thaw
 
+_MAX_ENCODINGS = 4
 _MAX_PROBLEMS = 5
 _MAX_PROBLEM_CHARS = 300
 
@@ -42,6 +46,38 @@ class ObjectSchema:
             f"{'.'.join([self._noun, *map(str, error.instance_path)])}: {_message(error)[:_MAX_PROBLEM_CHARS]}"
             for error in errors
         )
+
+    def decode(self, value: Json) -> Json:
+        """`value` with JSON text decoded wherever the schema wants an array or an object, and takes no such text."""
+        root = [thaw(value)]
+        with contextlib.suppress(ValueError):  # `check` reports text that is not Unicode.
+            for _ in range(_MAX_ENCODINGS):
+                paths = {path for error in self._validator.iter_errors(root[0]) for path in _mistyped(error)}
+                if not [path for path in paths if _decode_at(root, (0, *path))]:
+                    break
+        return root[0]
+
+
+def _mistyped(error: Any) -> Iterator[tuple[str | int, ...]]:
+    """Where an array or an object is wanted, by the schema or by any member of a union in it."""
+    if not {"array", "object"}.isdisjoint(getattr(error.kind, "types", ())):
+        yield tuple(error.instance_path)
+    for errors in getattr(error.kind, "context", None) or ():
+        for inner in errors:
+            yield from _mistyped(inner)
+
+
+def _decode_at(root: list[Any], path: tuple[str | int, ...]) -> bool:
+    value: Any = root
+    # The library gives a key such as "0" as a number. It loses "007", which then stays as it is.
+    with contextlib.suppress(LookupError, TypeError, WireError):
+        for step in path:
+            holder, key = value, str(step) if isinstance(value, dict) else step
+            value = holder[key]
+        if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+            holder[key] = parse_json(value, "")
+            return True
+    return False
 
 
 def _message(error: Any) -> str:

@@ -117,3 +117,10 @@ async def test_a_sub_agent_gets_the_files_of_its_parent(discovering, user_plugin
         assert [plugin.name for plugin in helper.plugins] == ["keeper", "guard"]
         guard.unlink()
         assert [plugin.name for plugin in (await contexts[0].start_session()).plugins] == ["keeper", "guard"]
+
+
+async def test_the_documents_folder_is_searched_before_the_users_own(user_plugins):
+    documents = user_plugins.parent.parent / "Documents/Cline/Plugins"
+    plugin_file(user_plugins / "a.py")
+    plugin_file(documents / "b.py")
+    assert await names(discover=True) == ["b", "a"]
