@@ -35,17 +35,15 @@ EVENT_TYPES: tuple[EventType, ...] = get_args(EventType)
 class Event:
     """Something that happened. Only the fields that its `type` calls for are set.
 
-    | Type | Fields |
-    |---|---|
-    | `message-added` | `message` |
-    | `assistant-text-delta`, `assistant-reasoning-delta`, `status-notice` | `text` |
-    | `assistant-message` | `message`, `finish_reason` |
-    | `tool-started` | `tool_call`, and `refused=True` if it will not run |
-    | `tool-updated` | `tool_call`, `update` |
-    | `tool-finished` | `tool_call`, and the result as a `message` |
-    | `usage-updated` | `usage`, for the run so far |
-    | `run-finished`, `run-failed` | `result` |
-    | `hook-decision` | `decision` |
+    - `message-added`: `message`.
+    - `assistant-text-delta`, `assistant-reasoning-delta` and `status-notice`: `text`.
+    - `assistant-message`: `message` and `finish_reason`.
+    - `tool-started`: `tool_call`, and `refused=True` if it will not run.
+    - `tool-updated`: `tool_call` and `update`.
+    - `tool-finished`: `tool_call`, and the result as a `message`.
+    - `usage-updated`: `usage`, for the run so far.
+    - `run-finished` and `run-failed`: `result`.
+    - `hook-decision`: `decision`.
     """
 
     type: EventType
