@@ -1,5 +1,6 @@
 """A real MCP server. With a listening socket's descriptor as its argument it serves HTTP; otherwise stdio."""
 
+import json
 import os
 import socket
 import sys
@@ -20,10 +21,14 @@ PAGES = [
 
 
 async def list_tools(context, params):
-    page = int(params.cursor) if params and params.cursor else 0
-    tools = [types.Tool(name=name, input_schema=schema) for name, schema in PAGES[page].items()]
+    cursor = params.cursor if params else None
+    if "CHAIN" in os.environ:  # Lists of a cursor, the one tool on its page, and the next cursor.
+        [(name, following)] = [rest for asked, *rest in json.loads(os.environ["CHAIN"]) if asked == cursor]
+        return types.ListToolsResult(tools=[types.Tool(name=name, input_schema=ANY)], next_cursor=following)
+    page = int(cursor or 0)
     if "ENDLESS" in os.environ:
-        return types.ListToolsResult(tools=tools, next_cursor="0")
+        return types.ListToolsResult(tools=[], next_cursor=str(page + 1))
+    tools = [types.Tool(name=name, input_schema=schema) for name, schema in PAGES[page].items()]
     return types.ListToolsResult(tools=tools, next_cursor=str(page + 1) if page + 1 < len(PAGES) else None)
 
 
@@ -39,6 +44,9 @@ async def call_tool(context, params):
             return types.CallToolResult(content=[types.ImageContent(data="AAAA", mime_type="image/png")])
         case "die":
             os._exit(1)
+        case "echo" if "result" in params.arguments:
+            return types.CallToolResult.model_validate(params.arguments["result"])
+    await anyio.sleep(params.arguments.get("seconds", 0))
     return types.CallToolResult(content=[types.TextContent(text=params.arguments.get("text", params.name))])
 
 
@@ -55,6 +63,14 @@ def serve_http(descriptor):
     async def whoami(context: Context):
         await context.report_progress(1, 2, "halfway")
         return context.request_context.request.headers["authorization"]
+
+    @server.tool()
+    def words() -> list[str]:
+        return ["été", "7"]
+
+    @server.tool()
+    def half() -> float:
+        return 3
 
     @server.tool()
     def die():

@@ -1,6 +1,7 @@
 """MCP servers, real ones, through sessions."""
 
 import hashlib
+import json
 import os
 import socket
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 import anyio
 import pytest
 
-from cline_hooks import ClineCore, ConfigError, McpServer, ScriptedModel, SessionConfig, ToolPolicy
+from cline_hooks import ClineCore, ConfigError, McpServer, ScriptedModel, SessionConfig, ToolPolicy, open_gate
 from tests.support import both_loops, calls, plugin, run_script, tool, write
 
 SCRIPT = str(Path(__file__).with_name("mcp_server.py"))
@@ -81,7 +82,7 @@ async def test_tools_pass_through_hooks_and_policies_until_the_server_dies():
     async with ClineCore() as host:
         session = await host.start(config)
         *answers, refused, dying, dead = outputs(await session.run("go"))
-    image = {"content": [{"type": "image", "data": "AAAA", "mimeType": "image/png"}]}
+    image = {"type": "image", "data": "AAAA", "mediaType": "image/png"}
     assert answers == ["HELLO", image, "odd.name", "x" * 70, {"error": "bad ***"}]
     assert "s__about" in refused["error"]
     assert 'MCP server "s"' in dying["error"] and 'MCP server "s"' in dead["error"]
@@ -146,6 +147,81 @@ async def test_http_and_sse(url, caplog):
     result, _ = await run_script(script("h__die", "h__whoami", "e__whoami"), extensions=[servers])
     assert [output["error"][:14] for output in outputs(result)] == ['MCP server "h"'] * 2 + ['MCP server "e"']
     assert '"lost" is unavailable' in caplog.text and "404" in caplog.text and SECRET not in caplog.text
+
+
+@pytest.mark.filterwarnings("ignore:Async generator 'http:ResourceWarning")
+async def test_the_text_that_the_sdk_adds_to_a_plain_value_is_a_copy(url):
+    server = McpServer("h", {"type": "streamableHttp", "url": f"{url}/mcp"})
+    result, _ = await run_script(script("h__words", "h__half"), extensions=[serving(server)])
+    assert outputs(result) == [{"result": ["été", "7"]}, {"result": 3}]
+
+
+async def test_each_kind_of_content():
+    def text(text):
+        return {"type": "text", "text": text}
+
+    def resource(**fields):
+        return {"type": "resource", "resource": {"uri": "file:///r", **fields}}
+
+    data, rows = "QUJD" * 500, {"rows": 2, "of": "ä"}
+    image = {"type": "image", "data": data, "mimeType": "image/png"}
+    audio = {"type": "audio", "data": data, "mimeType": "audio/wav"}
+    link = {"type": "resource_link", "uri": "file:///r", "name": "log", "description": "Today's."}
+    block = {"type": "image", "data": data, "mediaType": "image/png"}
+    sound = "[audio: 1,500 bytes of audio/wav data, left out]"
+    cases = [
+        ([], None, ""),
+        ([text("a"), text("b")], None, "a\nb"),
+        ([text('{"of": "ä",\n "rows": 2.0}')], rows, rows),
+        ([text("Slow down."), text(json.dumps(rows))], rows, {"text": "Slow down.", "structuredContent": rows}),
+        ([text('{"rows": 3}')], {"rows": 2}, {"text": '{"rows": 3}', "structuredContent": {"rows": 2}}),
+        ([text("Before."), image, audio], None, [text("Before."), block, text(sound)]),
+        ([image], {"shots": [data]}, [block, text('{"shots": ["[base64 left out]"]}')]),
+        ([audio], {"data": data}, {"text": sound, "structuredContent": {"data": "[base64 left out]"}}),
+        ([resource(blob=data, mimeType="image/png")], None, block),
+        ([image | {"mimeType": "image/tiff"}], None, "[image: 1,500 bytes of image/tiff data, left out]"),
+        ([resource(blob="QQ==")], None, "[resource file:///r: 1 bytes of binary data, left out]"),
+        ([resource(text="Notes.")], None, "[resource file:///r]\nNotes."),
+        ([link], None, "[link to the resource file:///r: log] Today's."),
+    ]
+    results = [{"content": content, "structuredContent": structured} for content, structured, _ in cases]
+    results += [{"content": [text("No."), image], "isError": True}, {"content": [], "isError": True}]
+    turn = calls(*(("s__echo", {"result": result}) for result in results))
+    result, _ = await run_script([turn, {"text": "done"}], extensions=[serving(McpServer("s", STDIO))])
+    assert outputs(result) == [
+        *(expected for _, _, expected in cases),
+        {"error": "No.\n[image: 1,500 bytes of image/png data, left out]"},
+        {"error": "The tool failed, and gave no reason."},
+    ]
+
+
+@pytest.mark.parametrize(
+    "chain",
+    [
+        pytest.param([(None, "a", ""), ("", "b", None)], id="an empty cursor has a page"),
+        pytest.param([(None, "a", "2"), ("2", "b", ""), ("", "a", "2")], id="an empty cursor starts again"),
+        pytest.param([(None, "a", "2"), ("2", "b", "")], id="an empty cursor is refused"),
+        pytest.param([(None, "a", "2"), ("2", "b", "2")], id="a cursor repeats"),
+    ],
+)
+async def test_each_page_is_listed_once(chain):
+    async with open_gate(serving(McpServer("s", STDIO, {"CHAIN": json.dumps(chain)}))) as gate:
+        assert ([tool.name for tool in gate.tools], list(gate.warnings)) == (["s__a", "s__b"], [])
+
+
+async def test_clines_timeout_limits_calls_and_lengthens_the_start(cline_dir):
+    entries = {"quick": {"timeout": 1}, "slow": {"timeout": 900}, "odd": {"timeout": "9"}}
+    write(cline_dir / "data/settings/cline_mcp_settings.json", json.dumps({"mcpServers": entries}))
+    quick, slow, odd = (McpServer(name, STDIO, {"CHAIN": '[[null, "nap", null]]'}) for name in entries)
+    turns = [calls(("quick__nap", {"seconds": 50})), {"text": "done"}]
+    result, _ = await run_script(turns, extensions=[serving(quick)], discover=True)
+    assert "timed out after 1 s" in outputs(result)[0]["error"]
+    async with open_gate(serving(slow), discover=True, mcp_timeout=0.001) as gate:
+        assert [tool.timeout for tool in gate.tools] == [900]
+    async with open_gate(serving(odd), discover=True) as gate:
+        assert (gate.tools[0].timeout, [warning.type for warning in gate.warnings]) == (60, ["mcp_settings_invalid"])
+    async with open_gate(serving(slow)) as gate:
+        assert [tool.timeout for tool in gate.tools] == [60]
 
 
 async def test_broken_servers_are_reported_and_the_rest_work(caplog, capfd):

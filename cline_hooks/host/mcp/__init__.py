@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 
 import anyio
@@ -13,6 +14,7 @@ from ...tools.tool import Tool
 from ..config import CommandLineConfig, GateConfig
 from ..loader import Loader
 from .settings import read_settings
+from .timeouts import DEFAULT_SECONDS, read_timeout
 
 
 async def connect_servers(
@@ -29,7 +31,7 @@ async def connect_servers(
     from .connection import Connection, close_all
     from .tools import as_tool
 
-    group, seconds = loader.site.group, loader.config.mcp_timeout
+    group, config = loader.site.group, loader.config
     warnings: list[PluginWarning] = []
     owners: dict[Connection, PluginInfo] = {}
 
@@ -44,21 +46,24 @@ async def connect_servers(
             except ConfigError as error:
                 report("mcp_server_unavailable", plugin, f'MCP server "{server.name}" was skipped: {error}')
 
-    with anyio.move_on_after(seconds):
-        for connection in owners:
-            await connection.settled.wait()
-
+    started = anyio.current_time()
     for connection, plugin in owners.items():
+        complain = functools.partial(report, "mcp_settings_invalid", plugin)
+        timeout = read_timeout(connection.name, complain) if config.discover else None
+        # As in Cline, a long timeout is also how a user gives a slow server time to start.
+        seconds = max(config.mcp_timeout, timeout or 0)
+        with anyio.CancelScope(deadline=started + seconds):
+            await connection.settled.wait()
         if not connection.settled.is_set():
             connection.give_up(f"it did not list its tools in {seconds:g} s", "If it is just slow, raise mcp_timeout.")
         if connection.problem is not None:
             report("mcp_server_unavailable", plugin, connection.problem)
         for listed in connection.listing:
             try:
-                tool = as_tool(connection, listed)
+                tool = as_tool(connection, listed, timeout or DEFAULT_SECONDS)
                 if tool.name in tools:
                     raise ConfigError(f'the name "{tool.name}" is taken. Rename the server, or the other tool.')
-                asks = _needs_approval({tool.name, listed.name}, approved.get(plugin.name), loader.config)
+                asks = _needs_approval({tool.name, listed.name}, approved.get(plugin.name), config)
                 tools[tool.name] = attrs.evolve(tool, needs_approval=asks)
             except ConfigError as error:
                 problem = f'a tool of MCP server "{connection.name}" was left out: {connection.mask(str(error))}'

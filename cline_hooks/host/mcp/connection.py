@@ -109,11 +109,21 @@ async def _list_tools(client: mcp.Client) -> list[mcp.types.Tool]:
     tools: list[mcp.types.Tool] = []
     if client.server_capabilities.tools is None:
         return tools
-    cursor = None
+    cursor: str | None = None
+    followed = set()
     for _ in range(MAX_PAGES):
-        page = await client.list_tools(cursor=cursor)
-        tools += page.tools
-        if not (cursor := page.next_cursor):
+        # An empty cursor is a cursor. But older servers send one after their last page, and when they get it back
+        # they either refuse it or start again.
+        try:
+            page = await client.list_tools(cursor=cursor)
+        except mcp.MCPError as error:
+            if cursor == "" and error.code != mcp.types.CONNECTION_CLOSED:
+                return tools
+            raise
+        known = {tool.name for tool in tools}
+        tools += (new := [tool for tool in page.tools if tool.name not in known])
+        followed.add(cursor)
+        if (cursor := page.next_cursor) is None or (cursor in followed and not new):
             return tools
     raise ClineHooksError(f"its tool list did not end after {MAX_PAGES} pages")
 
