@@ -6,6 +6,7 @@ import contextlib
 import math
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 import attrs
@@ -125,7 +126,8 @@ async def build_gate(
     workspace = shared.workspace_info
     if workspace is None and config.cwd is not None:
         workspace = await describe_workspace(config.cwd, site.git_limiter)
-    host = shared._host or HostServices(state.steering.append, state.announce, start_session)
+    skill_folders: list[Path] = []
+    host = shared._host or HostServices(state.steering.append, state.announce, start_session, skill_folders)
     session = shared.session or info
     state.manager = manager = PluginManager(
         wanted := [plugin for plugin in plugins if not plugin.left_out],
@@ -149,7 +151,7 @@ async def build_gate(
     if "skills" not in lacks and (config.discover or any("skills" in each.manifest.capabilities for each in active)):
         from .skills import add_skills
 
-        loader.warnings += add_skills(active, config, tools, commands)
+        loader.warnings += add_skills(active, config, tools, commands, skill_folders)
     if made.mcp_servers and not config.dry_run and "mcp" not in lacks:
         from .mcp import connect_servers
 

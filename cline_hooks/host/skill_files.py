@@ -16,9 +16,10 @@ from ..registry.reports import PluginInfo, PluginWarning, warn
 
 FILE_NAME = "SKILL.md"
 MAX_BYTES = 1024 * 1024
+"""The largest skill. The model gets a skill whole, so a larger one is refused before it is read."""
 
 _WORKSPACE_FOLDERS = (".clinerules", ".cline", ".claude", ".agents")
-_KEYS = ("name", "description", "disabled", "enabled")
+_KEYS = ("name", "description", "disabled", "enabled", "disable-model-invocation")
 _NAME = re.compile(r"\w[\w.:-]{0,63}")
 _PROJECT_LEVELS = 3
 
@@ -34,13 +35,15 @@ class Root:
 
 @attrs.frozen
 class Skill:
-    """What is known of a skill until it is used."""
+    """What is known of a skill until it is used. `folder` has its links resolved."""
 
     name: str
     description: str
     enabled: bool
     path: Path
     root: Root
+    folder: Path
+    user_only: bool
 
 
 def find_skills(
@@ -73,7 +76,9 @@ def read_skill(path: Path, root: Root) -> tuple[Skill, str]:
     """A skill and its instructions, as they are now. Raises `ConfigError` if the file is refused or wrong."""
     from ..data.front_matter import read_document  # YAML is slow to import, and most searches find no skill.
 
-    if root.workspace is not None and not real_path(path).is_relative_to(real_path(root.workspace)):
+    folder = real_path(path.parent)
+    # The folder counts too, since tools may read it: a link could lead out, and the file's own link back in.
+    if root.workspace and not all(each.is_relative_to(real_path(root.workspace)) for each in (folder, real_path(path))):
         raise ConfigError(f"{path} leads outside the workspace. Copy the skill in, or to {cline_dir() / 'skills'}.")
     if path.name != FILE_NAME:
         raise ConfigError(f"{path} has the wrong name. Rename it to {FILE_NAME}.")
@@ -91,7 +96,8 @@ def read_skill(path: Path, root: Root) -> tuple[Skill, str]:
     enabled = document.get("enabled", True) and not document.get("disabled", False)
     if enabled and not document.body:
         raise ConfigError(f"{path} has no instructions. Write them below the front matter.")
-    return Skill(name, description, enabled, path, root), document.body
+    user_only = document.get("disable-model-invocation", False)
+    return Skill(name, description, enabled, path, root, folder, user_only), document.body
 
 
 def _discovered_roots(workspace: Path | None) -> list[Root]:

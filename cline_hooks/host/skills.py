@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from .._util.spelling import suggest
 from ..data.errors import ConfigError
@@ -36,37 +37,47 @@ _TAG_START = re.compile(r"<(?=[\s/]*+command-)", re.IGNORECASE)
 
 
 def add_skills(
-    plugins: Sequence[PluginInfo], config: GateConfig, tools: dict[str, Tool], commands: list[Command]
+    plugins: Sequence[PluginInfo],
+    config: GateConfig,
+    tools: dict[str, Tool],
+    commands: list[Command],
+    folders: list[Path],
 ) -> list[PluginWarning]:
     """Add the tool and commands for the plugins' skills and, with discovery, the workspace's and the user's.
 
+    `folders` gains those that tools may read: at once for the model's skills, and for the others as the user runs them.
     A name that is taken stays with its owner. That, and each faulty skill, is a warning and never an error.
     """
     skills, warnings = find_skills(plugins, config.cwd, discover=config.discover)
-    if skills and TOOL_NAME in tools:
+    offered = [skill for skill in skills if not skill.user_only]
+    if offered and TOOL_NAME in tools:
         problem = f'another tool is named "{TOOL_NAME}", so the model cannot load skills. Rename that tool.'
         warnings.append(warn("skills_tool_taken", "skills", problem))
-    elif skills:
-        tools[TOOL_NAME] = _tool(skills)
+    elif offered:
+        tools[TOOL_NAME] = _tool(offered)
+        folders += (skill.folder for skill in offered)
     for skill in skills:
         if any(skill.name == command.name for command in commands):
             problem = f"/{skill.name} is a plugin's command, so it does not run {skill.path}. Rename one of them."
             warnings.append(warn("skill_command_taken", skill.root.owner, problem, skill.path))
         else:
-            commands.append(Command(skill.name, skill.description, functools.partial(_submit, skill)))
+            commands.append(Command(skill.name, skill.description, functools.partial(_submit, skill, folders)))
     return warnings
 
 
 def _tool(skills: Sequence[Skill]) -> Tool:
     def execute(input: Json, context: ToolContext) -> str:
-        return _render(_choose(skills, input["skill"]), input.get("args") or "")
+        return _render(_choose(skills, input["skill"]), input.get("args") or "", by_model=True)
 
     listing = (f"- {skill.name}: {skill.description[:MAX_LISTED]}".removesuffix(": ") for skill in skills)
     return Tool(TOOL_NAME, "\n".join([_PURPOSE, "", *listing]), _INPUT_SCHEMA, execute, timeout=15)
 
 
-def _submit(skill: Skill, args: str) -> CommandResult:
-    return CommandResult(submit_prompt=_render(skill, args))
+def _submit(skill: Skill, folders: list[Path], args: str) -> CommandResult:
+    prompt = _render(skill, args, by_model=False)
+    if skill.folder not in folders:
+        folders.append(skill.folder)
+    return CommandResult(submit_prompt=prompt)
 
 
 def _choose(skills: Sequence[Skill], wanted: str) -> Skill:
@@ -82,12 +93,15 @@ def _choose(skills: Sequence[Skill], wanted: str) -> Skill:
             raise ConfigError(f'"{name}" is ambiguous. Choose from: {", ".join(skill.name for skill in several)}.')
 
 
-def _render(listed: Skill, args: str) -> str:
+def _render(listed: Skill, args: str, *, by_model: bool) -> str:
     """A skill in Cline's tags, read afresh."""
     skill, body = read_skill(listed.path, listed.root)
     if not skill.enabled:
         raise ConfigError(f'The skill "{listed.name}" has been disabled. Enable it in {skill.path}.')
-    instructions = f"Description: {skill.description}\n\n{body}" if skill.description else body
+    if by_model and skill.user_only:
+        raise ConfigError(f'The skill "{listed.name}" is now for the user alone, who can run it as /{listed.name}.')
+    description = f"Description: {skill.description}\n" if skill.description else ""
+    instructions = f"{description}This skill's own files are in: {listed.folder}\n\n{body}"
     parts = [_tagged("name", listed.name)]
     if args.strip():
         parts.append(_tagged("args", args.strip()))

@@ -81,6 +81,8 @@ class HostServices:
     announce: Callable[[str], Awaitable[None]]
     start_session: Callable[..., Awaitable[Session]] | str
     """Or, as the end of a sentence, why it cannot."""
+    skill_folders: Sequence[Path] | None = None
+    """The host adds to these after the plugins' setup, so they cannot be told to another process."""
 
 
 # A host passes its own service, and a plugin reads the stamped one that `context_for` makes of it.
@@ -116,6 +118,15 @@ class PluginContext:
     def cwd(self) -> Path | None:
         """The workspace's folder, if there is one."""
         return self.workspace_info.root_path if self.workspace_info else None
+
+    @property
+    def skill_folders(self) -> tuple[Path, ...] | None:
+        """The resolved folders of the skills that the model may use, or `None` in a sandbox, which is not told.
+
+        Skills are found after `setup`, so ask for this in a tool or a hook.
+        """
+        folders = self._host.skill_folders if self._host else ()
+        return None if folders is None else tuple(folders)
 
     def config_as(self, cls: type[T]) -> T:
         """`config` as an instance of your attrs class or dataclass. A wrong or unknown key raises `ConfigError`."""

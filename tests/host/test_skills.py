@@ -42,13 +42,17 @@ async def test_the_model_sees_descriptions_and_loads_a_body(tmp_path):
     loaded, ambiguous, unknown = (p.output for m in result.messages if m.role == "tool" for p in m.content)
     assert loaded == (
         "<command-name>git:review</command-name>\n<command-args>main</command-args>\n"
-        "<command-instructions>\nDescription: Reviews a diff.\n\nDo it.\n</command-instructions>"
+        "<command-instructions>\nDescription: Reviews a diff.\n"
+        f"This skill's own files are in: {tmp_path.resolve()}/.cline/skills/x\n\nDo it.\n</command-instructions>"
     )
     assert "a:ship, b:ship" in ambiguous["error"]
     assert 'Did you mean "git:review"?' in unknown["error"]
 
 
-@pytest.mark.parametrize(("discover", "front"), [(False, ""), (True, "disabled: true"), (True, "enabled: false")])
+@pytest.mark.parametrize(
+    ("discover", "front"),
+    [(False, ""), (True, "disabled: true"), (True, "enabled: false"), (True, "disable-model-invocation: true")],
+)
 async def test_no_skill_means_no_tool(tmp_path, discover, front):
     skill(tmp_path / ".cline", "a", front)
     _, model = await run_script([{"text": "Done."}], cwd=tmp_path, discover=discover)
@@ -91,6 +95,8 @@ async def test_an_object_has_the_skills_beside_its_module(start, tmp_path, monke
         ('disabled: "true"', "x", ':2: "disabled" must be true or false'),
         ("description: [a]", "x", ':2: "description" must be text'),
         ("name: <b>", "x", ":2: '<b>' cannot name a skill"),
+        ("disable_model_invocation: true", "x", ":2: unknown key 'disable_model_invocation'. Did you mean"),
+        pytest.param("", "x" * 2**20, " must be a file of at most 1 MiB", id="too large"),
         ("name: good", "x", " and "),
         ("", "", " has no instructions"),
     ],
@@ -116,6 +122,39 @@ async def test_a_body_is_read_on_demand_and_never_from_outside_the_workspace(sta
     later = await start(cwd=tmp_path / "ws")
     assert not names(later)
     assert "outside the workspace" in later.warnings[0].message
+
+
+async def test_a_workspaces_skill_cannot_have_its_folder_outside(start, tmp_path):
+    inside = write(tmp_path / "ws" / "notes.md", "Do it.")
+    (outside := tmp_path / "private").mkdir()
+    (outside / "SKILL.md").symlink_to(inside)
+    (skills := tmp_path / "ws" / ".cline" / "skills").mkdir(parents=True)
+    (skills / "a").symlink_to(outside)
+    session = await start(cwd=tmp_path / "ws")
+    assert not names(session)
+    assert "outside the workspace" in session.warnings[0].message
+
+
+async def test_a_skill_for_the_user_is_only_a_command(start, tmp_path):
+    skill(tmp_path / ".cline", "ship", "disable-model-invocation: true", "Tag and push.")
+    later = skill(tmp_path / ".cline", "lint")
+    model = ScriptedModel([calls(("skills", {"skill": "ship"}), ("skills", {"skill": "lint"})), {"text": "Done."}])
+    session = await start(model=model)
+    write(later, "---\ndisable-model-invocation: true\n---\nDo it.")
+    result = await session.run("go")
+    assert model.requests[0].tools[0].description.endswith("\n\n- lint")
+    hidden, withdrawn = (p.output["error"] for m in result.messages if m.role == "tool" for p in m.content)
+    assert hidden == 'There is no skill "ship". Choose from: lint.'
+    assert "for the user alone" in withdrawn
+    assert "Tag and push." in await prompt(session, "ship")
+
+
+async def test_the_largest_skill_is_loaded_whole(tmp_path):
+    body = "x" * 2**20
+    write(tmp_path / ".cline/skills/a/SKILL.md", body)
+    result, _ = await run_script([calls(("skills", {"skill": "a"})), {"text": "Done."}], cwd=tmp_path, discover=True)
+    [loaded] = (p.output for m in result.messages if m.role == "tool" for p in m.content)
+    assert body in loaded
 
 
 async def test_text_cannot_forge_the_tags(start, tmp_path):

@@ -10,7 +10,7 @@ from cline_hooks import ConfigError, Manifest, PluginApi, PluginContext, create_
 
 from .commands import Shell
 from .edits import editor
-from .reader import read_files
+from .reader import Reader
 from .searcher import Searcher
 
 name = "workspace-tools"
@@ -22,7 +22,7 @@ _DEFAULTS = {"command_timeout": 30, "search_timeout": 30}
 def setup(api: PluginApi, ctx: PluginContext) -> None:
     """Register the four tools."""
     seconds = _timeouts(ctx.config)
-    api.register_tool(create_tool(read_files, timeout=10))
+    api.register_tool(create_tool(Reader(ctx).read_files, timeout=10))
     api.register_tool(create_tool(editor, needs_approval=True))
     # These two time each item themselves, so that a timeout still returns the output so far.
     api.register_tool(create_tool(Searcher(seconds["search_timeout"]).search_codebase, timeout=None))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
+from collections.abc import Sequence
 from pathlib import Path
 
 from cline_hooks import ClineHooksError, ToolContext
@@ -13,6 +14,10 @@ class Refusal(ClineHooksError):
     """A request cannot be served. The message tells the model what to do instead."""
 
 
+class Outside(Refusal):
+    """A path leads out of the folders that a tool may use."""
+
+
 def root_of(context: ToolContext) -> Path:
     """The session's workspace."""
     if context.workspace_root is None:
@@ -20,15 +25,15 @@ def root_of(context: ToolContext) -> Path:
     return context.workspace_root
 
 
-def locate(root: Path, path: str) -> Path:
-    """Where `path` really leads, which must be a regular file in the workspace, or a place for one."""
+def locate(root: Path, path: str, also: Sequence[Path] = ()) -> Path:
+    """Where `path` really leads: a regular file, or a place for one, in the workspace or in a folder of `also`."""
     try:
         real = Path(os.path.realpath(root / path))
     except ValueError:
         raise Refusal(f"{path!r} is not a valid path.") from None
     # At a loop of links, realpath gives up and leaves the later links as they are.
-    if not real.is_relative_to(root) or os.path.realpath(real) != str(real):
-        raise Refusal(f"{path} leads outside the workspace. Give a path inside {root}.")
+    if not any(map(real.is_relative_to, (root, *also))) or os.path.realpath(real) != str(real):
+        raise Outside(f"{path} leads outside the workspace. Give a path inside {root}.")
     try:
         mode = real.stat().st_mode
     except FileNotFoundError:
