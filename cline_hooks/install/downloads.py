@@ -109,7 +109,7 @@ def _clone(repository: Repository, code: Path, progress: Progress) -> Fetched:
     where = redact(repository.url)
     with tempfile.TemporaryDirectory() as directory:
         # The checkout's name is the plugin's, if it declares none.
-        checkout = real_path(Path(directory)) / _name_from(Path(where).name.removesuffix(".git"))
+        checkout = real_path(Path(directory)) / _name_from(repository.name)
         if not run(["git", "clone", "--no-checkout", "--", repository.url, checkout], checkout.parent, progress):
             raise ConfigError(f"git could not clone {where}. Check the URL, and that git has your credentials for it.")
         ref = repository.ref or "HEAD"
@@ -120,10 +120,23 @@ def _clone(repository: Repository, code: Path, progress: Progress) -> Fetched:
         commit = lines[-1]
         if not run(["git", "checkout", "--quiet", "--detach", commit], checkout, progress):
             raise ConfigError(f"git could not check out {commit}. Its lines above say why.")
-        folder = real_path(checkout / (repository.subdirectory or ""))
+        wanted = checkout / (repository.subdirectory or "")
+        _fetch_submodules(checkout, real_path(wanted), progress)
+        folder = real_path(wanted)  # Only now, as a submodule may have brought a link.
         if not folder.is_relative_to(checkout) or not folder.is_dir():
             raise ConfigError(f'{where} has no folder "{repository.subdirectory}". Name one inside the repository.')
         return attrs.evolve(_copy_folder(folder, code), resolved=commit)
+
+
+def _fetch_submodules(checkout: Path, folder: Path, progress: Progress) -> None:
+    """Fetch the submodules in `folder`, or the one that it lies in. The others are no part of the plugin."""
+    if not (checkout / ".gitmodules").exists() or not folder.is_relative_to(checkout):
+        return
+    present = next(each for each in (folder, *folder.parents) if each.is_dir())
+    # The repository's author chose these URLs, so git's own limits on their protocols are left as they are.
+    command = ["git", "--literal-pathspecs", "submodule", "update", "--init", "--recursive", "--"]
+    if not run([*command, present.relative_to(checkout)], checkout, progress):
+        raise ConfigError("git could not fetch the plugin's submodules. Its lines above say why.")
 
 
 def _check_wheel(path: Path) -> None:

@@ -12,11 +12,13 @@ from ..data.errors import ConfigError
 from ..loading.paths import real_path
 from .programs import redact
 
-_GIT = re.compile(
-    r"(?P<url>(?:(?:https?|ssh|git)://(?:[^/\s]*@)?[\w\[][^/@\s]*|file://)/[^@#?]+)"
-    r"(?:@(?P<ref>\w[\w./+-]*))?(?:#subdirectory=(?P<subdirectory>[^&]+))?"
-)
-_SCP = re.compile(r"^(\w[\w.-]*@[\w.-]+):")
+_PLACE = r"(?:@(?P<ref>\w[\w./+-]*))?(?:#subdirectory=(?P<subdirectory>[^&]+))?"
+_GIT = re.compile(r"(?P<url>(?:(?:https?|ssh|git)://(?:[^/\s]*@)?[\w\[][^/@\s]*|file://)/[^@#?]+)" + _PLACE)
+# `name@file:path` is a requirement.
+_USER_AT_HOST = re.compile(r"\w[\w.-]*@(?!file:)(?:\w[\w.-]*|\[[\w:.]+\]):(?!//)")
+# With no user, `host:8443/path` and `name:password@host/path` are https, and `helper::address` would run a program.
+_HOST = r"\w[\w.-]*:(?!//|\d+/|[^/]*@)"
+_SCP = re.compile(rf"(?P<url>(?:{_USER_AT_HOST.pattern}|{_HOST})[^@#?:-][^@#?]*){_PLACE}")
 _PATH = re.compile(r"[.~/].*|[^@]*(/.*|\.(py|whl|zip|gz))", re.IGNORECASE)
 _KINDS = "Give a .py file, a folder, a wheel, git+URL, --git host/owner/repo, or a requirement such as my-guard>=1.2."
 
@@ -29,6 +31,12 @@ class Repository:
     ref: str | None
     subdirectory: str | None
 
+    @property
+    def name(self) -> str:
+        """What git would call the folder of a clone."""
+        path = redact(self.url) if "://" in self.url else self.url.rpartition(":")[2]
+        return Path(path).name.removesuffix(".git")
+
     def __str__(self) -> str:
         ref = f"@{self.ref}" if self.ref else ""
         return f"git+{self.url}{ref}" + (f"#subdirectory={self.subdirectory}" if self.subdirectory else "")
@@ -39,7 +47,7 @@ def parse_source(text: str, *, git: bool = False) -> Path | Repository | Require
     text = text.strip()
     if not text or text.startswith("-"):
         raise ConfigError(f'"{redact(text)}" is not a source. {_KINDS}')
-    if git or text.startswith("git+"):
+    if git or text.startswith("git+") or _USER_AT_HOST.match(text):
         return _repository(text.removeprefix("git+"))
     if "://" not in text and _PATH.fullmatch(text):
         if (path := real_path(Path(text).expanduser())).exists():
@@ -52,11 +60,12 @@ def parse_source(text: str, *, git: bool = False) -> Path | Repository | Require
 
 
 def _repository(text: str) -> Repository:
-    if "://" not in text:
-        if text.startswith((".", "/", "~")):
-            text = f"file://{real_path(Path(text).expanduser())}"
-        else:
-            text = _SCP.sub(r"ssh://\1/", text) if _SCP.match(text) else f"https://{text}"
+    # Kept as typed: as an ssh:// URL its path would be absolute, and the user's insteadOf rules would miss it.
+    if match := _SCP.fullmatch(text):
+        return Repository(**match.groupdict())
+    if "://" not in text and not _USER_AT_HOST.match(text):
+        is_local = text.startswith((".", "/", "~"))
+        text = f"file://{real_path(Path(text).expanduser())}" if is_local else f"https://{text}"
     if match := _GIT.fullmatch(text):
         return Repository(**match.groupdict())
     raise ConfigError(f'"{redact(text)}" is not a git URL. Write git+https://host/owner/repo, with @REF if you like.')
