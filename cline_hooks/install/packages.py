@@ -54,6 +54,7 @@ def install_packages(requirements: Sequence[str], target: Path, progress: Progre
         elif importlib.util.find_spec("pip"):
             command = [sys.executable, "-m", "pip", "install", "--disable-pip-version-check", "--no-input"]
             command += ["--no-warn-conflicts", "--no-compile"]
+            command += ["--no-user"]  # The user's settings may ask for --user, which pip refuses beside --target.
             # Only the environment reaches the pip that builds a source distribution. An old pip knows only
             # PIP_CONSTRAINT, and with that it crashes on a dependency such as cline-hooks[testing].
             for name in ("PIP_BUILD_CONSTRAINT", *(["PIP_CONSTRAINT"] if alone else [])):

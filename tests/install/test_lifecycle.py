@@ -55,6 +55,18 @@ def test_conflicting_dependencies_and_the_host_is_never_fetched(index, installer
     assert not list(Store(None).files.rglob("cline_hooks*"))
 
 
+@pytest.mark.parametrize("installer", ["pip"], indirect=True)
+@pytest.mark.parametrize("where", ["environment", "file"])
+def test_pips_user_setting_is_overridden(where, index, installer, monkeypatch):
+    if where == "environment":
+        monkeypatch.setenv("PIP_USER", "1")
+    else:
+        monkeypatch.setenv("PIP_CONFIG_FILE", str(write(Path("pip.conf"), "[install]\nuser = true").resolve()))
+    index.add("lib", "1", {"lib.py": ""})
+    plugin("install", project(code("no"), dependencies=["lib"]))
+    assert list(Store(None).files.rglob("lib.py"))
+
+
 def test_a_file_is_never_imported_by_these_commands():
     write(Path("_helper.py"), "")
     write(Path("Slow_One.py"), code("no", top="open('imported', 'w').close(); from . import _helper"))
