@@ -1,7 +1,9 @@
 """Small builders that the tests share."""
 
+import base64
 import subprocess
 import textwrap
+import zlib
 from types import SimpleNamespace
 
 import pytest
@@ -56,3 +58,16 @@ def git(folder, *args):
     return subprocess.run(
         ["git", *identity, *args], cwd=folder, check=True, capture_output=True, text=True
     ).stdout.strip()
+
+
+def image_block(spelling="A" * 20_000):
+    """An image block with a PNG of one pixel, in whose base64 the characters of `spelling` appear."""
+
+    def chunk(body):
+        return (len(body) - 4).to_bytes(4) + body + zlib.crc32(body).to_bytes(4)
+
+    head = b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR" + (1).to_bytes(4) * 2 + b"\x08\0\0\0\0")
+    # One more byte brings the private chunk's data to where a group of base64 characters begins.
+    private = chunk(b"prVt\0" + base64.b64decode(spelling + "A" * (-len(spelling) % 4)))
+    file = head + private + chunk(b"IDAT" + zlib.compress(b"\0\0")) + chunk(b"IEND")
+    return {"type": "image", "data": base64.b64encode(file).decode(), "mediaType": "image/png"}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import attrs
 
+from .._util.images import read_image, split_images
 from .._util.sequences import shared_prefix
 from ..data.frozen import Json, as_text
 from ..data.messages import Message, Part, TextPart, ToolCall, ToolResultPart
@@ -19,7 +20,8 @@ _AT_LEAST = [attrs.validators.instance_of(int), attrs.validators.ge(_LEAST)]
 class SafetyLimits:
     """How many characters a request may hold of one string in a tool result, one whole result, and one assistant text.
 
-    What is longer loses its middle, and gets a marker there. Each limit is at least 100.
+    What is longer loses its middle, and gets a marker there. Each limit is at least 100. An image in a result is never
+    cut, and its data does not count.
     """
 
     max_result_string_chars: int = attrs.field(default=8_000, validator=_AT_LEAST)
@@ -148,18 +150,22 @@ def _most_chars(value: Json) -> int:
 def _cut_output(output: Json, limits: SafetyLimits) -> Json:
     """Cut the strings ever shorter until the whole fits, so that the structure survives if it can."""
     limit = longest = min(limits.max_result_string_chars, limits.max_result_chars)
-    while len(as_text(cut := _cut_strings(output, limit))) > limits.max_result_chars:
+    words, images = split_images(output)
+    while len(as_text(_cut_strings(words, limit))) > limits.max_result_chars:
         if limit == _LEAST:
-            return cut_middle(as_text(output), longest)
+            text = cut_middle(as_text(words), longest)
+            blocks = [{"type": "image", "data": image.data, "mediaType": image.media_type} for image in images]
+            return [text, *blocks] if blocks else text
         limit = max(limit // 2, _LEAST)
-    return cut
+    return _cut_strings(output, limit)
 
 
 def _cut_strings(value: Json, limit: int) -> Json:
     if isinstance(value, str):
         return cut_middle(value, limit)
     if isinstance(value, dict):
-        return {key: _cut_strings(item, limit) for key, item in value.items()}
+        whole = "data" if read_image(value) else None
+        return {key: item if key == whole else _cut_strings(item, limit) for key, item in value.items()}
     if isinstance(value, list):
         return [_cut_strings(item, limit) for item in value]
     return value

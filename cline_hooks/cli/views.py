@@ -8,6 +8,7 @@ from typing import Any, TextIO
 import attrs
 import click
 
+from .._util.images import split_images
 from .._util.printable import plain
 from ..data.events import Event
 from ..data.frozen import Json, as_text
@@ -157,7 +158,8 @@ class Transcript:
 
 
 def output_text(output: Json) -> str:
-    """The readable part of a result, for the shapes that errors and Cline's tools have."""
+    """The readable part of a result, for the shapes that errors and Cline's tools have. An image is only named."""
+    output, _ = split_images(output)
     match output:
         case [{"query": _, "success": _}, *_]:
             return "\n".join(map(output_text, output))

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 import attrs
 
 from cline_hooks import ConfigError, Manifest, Message, MessageBuilder, PluginApi, PluginContext, to_wire
+from cline_hooks._util.images import split_images
 
 _CHARS_PER_TOKEN = 3
 _IMAGE_CHARS = 5_000
@@ -72,6 +73,10 @@ def _size(message: Message) -> int:
     """In UTF-8 bytes, which follow tokens across alphabets better than characters do."""
     others = [to_wire(part) for part in message.content if part.type != "image"]
     images = len(message.content) - len(others)
+    for part in others:
+        if part["type"] == "tool-result":
+            part["output"], found = split_images(part["output"])
+            images += len(found)
     return images * _IMAGE_CHARS + len(json.dumps(others, ensure_ascii=False).encode(errors="replace"))
 
 

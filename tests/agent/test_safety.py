@@ -8,7 +8,7 @@ from cline_hooks import Message, SafetyLimits, TextPart, ToolCall, ToolResultPar
 from cline_hooks.agent import safety
 from cline_hooks.agent.safety import SafetyBuilder
 from tests.agent.helpers import DONE, ECHO, assert_paired, outputs, results
-from tests.support import plugin, run_script, tool
+from tests.support import image_block, plugin, run_script, tool
 
 LIMITS = SafetyLimits(max_result_string_chars=120, max_result_chars=400, max_assistant_chars=150)
 
@@ -105,3 +105,26 @@ async def test_what_a_hook_breaks_is_fixed(role):
     _, model = await run_script([ECHO, DONE], tools=[tool()], extensions=[plugin("p", before_model=before_model)])
     assert_paired(model.requests[1].messages)
     assert all(part.is_error for part in results(model.requests[1].messages))
+
+
+def cut_output(output):
+    exchange = Message("assistant", [ToolCall("a", "echo")]), Message("tool", [ToolResultPart("a", "echo", output)])
+    return results(SafetyBuilder(LIMITS).build(exchange))[0].output
+
+
+@pytest.mark.parametrize("wrap", [lambda it: it, lambda it: [it, it], lambda it: {"content": ["A chart.", it]}])
+def test_an_image_is_not_cut(wrap):
+    assert cut_output(wrap(image_block())) == wrap(image_block())
+
+
+def test_text_in_and_around_an_image_block_is_cut():
+    block, beside = cut_output([image_block() | {"alt": "x" * 500}, "y" * 500])
+    assert block["data"] == image_block()["data"]
+    assert max(len(block["alt"]), len(beside)) <= 120
+    assert len(cut_output(image_block() | {"data": "z" * 500})["data"]) <= 120
+
+
+def test_an_image_outlasts_a_structure_that_cannot_fit():
+    text, block = cut_output({"rows": list(range(300)), "content": [image_block()]})
+    assert "truncated" in text
+    assert block == image_block()

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.shell import COMMAND, Terminal, cli, commands, plugin_file, script, wait_until
-from tests.support import write
+from tests.support import image_block, write
 
 DONE = {"text": "Done."}
 NO_PUSH = "return Skip('Not yours.') if 'push' in str(input) else None"
@@ -199,3 +199,10 @@ def test_a_trace_shows_silence_and_times_and_what_costs_the_cache(answer, named)
     done = cli("run", "--script", turns, "--yes", "--trace", *(f"--plugin={each}" for each in plugins))
     assert re.search(r"> run_commands .*\n  \[before_tool\] no answer from quiet \([\d.]+ .s\)\n", done.stdout)
     assert re.findall("a altered (.*), which costs the prompt cache", done.stdout) == [named] * bool(named)
+
+
+def test_an_image_is_named_and_not_printed():
+    call = {"name": "run_commands", "input": {"commands": ["shoot"]}, "output": [image_block()]}
+    done = cli("run", "--script", script({"toolCalls": [call]}, DONE))
+    assert re.search(r"\[image 1, 15,\d+ bytes\]", done.stdout)
+    assert "iVBOR" not in done.stdout

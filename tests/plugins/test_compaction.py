@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from cline_hooks import ClineHooksError, Message, ToolCall, ToolResultPart
 from cline_hooks.testing import Harness, strategies
+from tests.support import image_block
 
 SMALL = {"max_tokens": 3000, "keep_tokens": 900}
 READS = [
@@ -67,3 +68,10 @@ def test_a_history_that_fits_is_untouched_in_any_alphabet(plugin_harness):
 def test_settings_that_cannot_work_are_refused(plugin_harness):
     with pytest.raises(ClineHooksError, match="keep_tokens"):
         plugin_harness("compaction", config={"max_tokens": 100})
+
+
+@pytest.mark.parametrize(("shots", "is_compacted"), [(3, False), (8, True)])
+def test_an_image_in_a_result_has_a_fixed_size(plugin_harness, shots, is_compacted):
+    turns = [{"toolCalls": [{"name": "shoot", "output": {"content": [image_block()]}}]}] * shots
+    trial = plugin_harness("compaction", config={"max_tokens": 9000, "keep_tokens": 3000}).run(turns)
+    assert (len(trial.requests[-1].messages) < 1 + 2 * shots) == is_compacted

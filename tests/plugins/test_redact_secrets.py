@@ -8,7 +8,7 @@ import pytest
 
 from cline_hooks.plugins.redact_secrets import patterns
 from cline_hooks.testing import Harness, check_invariant
-from tests.support import calls, plugin, tool, write
+from tests.support import calls, image_block, plugin, tool, write
 
 # Made up, and put together here so that no secret scanner trips on this file.
 BODY = "aB3dE6gH9" * 4
@@ -294,3 +294,23 @@ def test_replies_are_held_and_masked_on_request(plugin_harness, cline_dir, repli
     write(cline_dir / "plugins.toml", f"[redact-secrets]\nsandbox = {sandbox}\nconfig.replies = {str(replies).lower()}")
     trial = plugin_harness(discover=True).run([{"text": [KEY[:9], KEY[9:]]}])
     assert [event.text for event in trial.events if event.text] == (["[redacted]"] if replies else [KEY[:9], KEY[9:]])
+
+
+AWS_KEY = "AK" + "IA" + "A1" * 8
+
+
+def test_an_image_that_spells_a_key_by_chance_is_left_whole(mask):
+    block = image_block(f"+{AWS_KEY}+")
+    assert mask(block["data"]) != block["data"]
+    assert mask({"content": [block | {"alt": KEY}]}) == {"content": [block | {"alt": "[redacted]"}]}
+
+
+@pytest.mark.parametrize("data", ["{}", "iVBORw0KGgoAAAA+{}", "/9j/AAA+{}", image_block("")["data"] + "\n+{}+AA"])
+def test_text_dressed_up_as_an_image_is_masked(mask, data):
+    assert AWS_KEY not in str(mask(image_block() | {"data": data.format(AWS_KEY)}))
+
+
+def test_a_secret_variable_is_masked_even_in_an_image(monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", BODY)
+    with Harness("redact-secrets") as harness:
+        assert BODY not in str(harness.fire("after_tool", tool="any", output=image_block(BODY)).result.output)

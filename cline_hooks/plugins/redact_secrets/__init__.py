@@ -1,7 +1,8 @@
 """A guard that masks keys in tool output, errors included, and in the messages that go to the model.
 
 It knows common key formats, `password = ...` and its like, and the values of this process's secret-looking variables.
-A secret that a command has encoded or cut up gets past it. It refuses to let the mask be written to a file.
+A secret that a command has encoded or cut up gets past it, and so does one that a picture shows. It refuses to let the
+mask be written to a file.
 """
 
 from __future__ import annotations
@@ -30,6 +31,7 @@ from cline_hooks import (
     ToolResultPart,
     hookimpl,
 )
+from cline_hooks._util.images import read_image
 
 from .history import MaskedHistory
 from .patterns import MASK, is_secret_field, is_secret_variable, redact
@@ -63,8 +65,8 @@ class RedactSecrets:
         """Collect what to look for."""
         settings = ctx.config_as(Settings)
         self.manifest = attrs.evolve(self.manifest, hold_stream=settings.replies)
-        values = {value for name, value in os.environ.items() if is_secret_variable(name, value)}
-        self._patterns = [re.compile(each) for each in (*map(re.escape, values), *settings.patterns)]
+        self._values = {value for name, value in os.environ.items() if is_secret_variable(name, value)}
+        self._patterns = [re.compile(each) for each in (*map(re.escape, self._values), *settings.patterns)]
         if os.environ.get("CLINE_HOOKS_SANDBOX"):
             ctx.logger.warning(
                 "In the sandbox, redact-secrets cannot see the host's secret variables, so it does not mask their "
@@ -102,6 +104,9 @@ class RedactSecrets:
 
     def _mask(self, value: Any, key: str = "") -> Any:
         if isinstance(value, dict):
+            # In a picture, a pattern matches only by chance, and a mask would ruin it. A known value is no chance.
+            if (image := read_image(value)) and not any(secret in image.data for secret in self._values):
+                return {**self._mask({**value, "data": ""}), "data": value["data"]}
             if value.get("kind") == "Secret":
                 data = (field for field in ("data", "stringData") if isinstance(value.get(field), dict))
                 value = value | {field: dict.fromkeys(value[field], MASK) for field in data}
