@@ -22,8 +22,8 @@ async def connect(wire, server):
     """Makes models that talk to `server`, and closes them after the test."""
     async with contextlib.AsyncExitStack() as stack:
 
-        def connect(**settings):
-            model = wire.model("small", **{"base_url": server.url, "max_retries": 0, **settings})
+        def connect(id="small", **settings):
+            model = wire.model(id, **{"base_url": server.url, "max_retries": 0, **settings})
             stack.push_async_callback(model.aclose)
             return model
 

@@ -8,7 +8,7 @@ from cline_hooks.providers.openai import OpenAIModel
 
 class Messages:
     model = AnthropicModel
-    prefix, path = "", "/v1/messages"
+    prefix, paths = "", ["/v1/messages"]
     reasons = {"stop": "end_turn", "tools": "tool_use", "length": "max_tokens", "filter": "refusal"}
 
     @staticmethod
@@ -28,7 +28,9 @@ class Messages:
             events += cls.block(index, {"type": "tool_use", "id": call_id, "name": name, "input": {}}, *deltas)
         if finish:
             usage = {"input_tokens": None, "output_tokens": 7}
-            events.append({"type": "message_delta", "delta": {"stop_reason": cls.reasons[finish]}, "usage": usage})
+            events.append(
+                {"type": "message_delta", "delta": {"stop_reason": cls.reasons.get(finish, finish)}, "usage": usage}
+            )
             events.append({"type": "message_stop"})
         return events
 
@@ -48,7 +50,7 @@ class Messages:
 
 class ChatCompletions:
     model = OpenAIModel
-    prefix, path = "/v1", "/v1/chat/completions"
+    prefix, paths = "/v1", ["/v1/chat/completions", "/v1/responses"]
     reasons = {"stop": "stop", "tools": "tool_calls", "length": "length", "filter": "content_filter"}
 
     @staticmethod
@@ -64,7 +66,7 @@ class ChatCompletions:
         if finish:
             cache = {"cached_tokens": 3, "cache_write_tokens": 2}
             usage = {"prompt_tokens": 10, "completion_tokens": 7, "prompt_tokens_details": cache}
-            events += [cls.chunk(cls.reasons[finish]), {"choices": [], "usage": usage}, "[DONE]"]
+            events += [cls.chunk(cls.reasons.get(finish, finish)), {"choices": [], "usage": usage}, "[DONE]"]
         return events
 
     @staticmethod

@@ -39,6 +39,9 @@ class Server(ThreadingHTTPServer):
     def add_reply(self, *args, **kwargs):
         self.replies.append(self.wire.reply(*args, **kwargs))
 
+    def add_refusal(self, message, status=400):
+        self.replies.append(Plain(status, self.wire.error(message)))
+
     @contextlib.contextmanager
     def running(self):
         thread = threading.Thread(target=self.serve_forever, args=[0.005])
@@ -66,9 +69,9 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         key = self.headers["x-api-key"] or self.headers["authorization"].removeprefix("Bearer ")
         server.requests.append(Request(body, key, self.client_address[1]))
-        if self.path != wire.path:
+        if self.path not in wire.paths:
             self.send_plain(Plain(404, wire.error("no such route")))
-        elif not wire.calls_are_answered(body["messages"]):
+        elif "messages" in body and not wire.calls_are_answered(body["messages"]):
             self.send_plain(Plain(400, wire.error("a tool call has no result")))
         elif isinstance(reply := server.replies.pop(0), Plain):
             self.send_plain(reply)

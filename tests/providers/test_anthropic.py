@@ -1,8 +1,19 @@
 import pytest
 
-from cline_hooks import ImagePart, Message, ReasoningDelta, ReasoningPart, TextPart, Tool, ToolCall, ToolResultPart
+from cline_hooks import (
+    ImagePart,
+    Message,
+    ModelRequest,
+    ReasoningDelta,
+    ReasoningPart,
+    TextPart,
+    Tool,
+    ToolCall,
+    ToolResultPart,
+)
+from tests.support import image_block
 
-from .asking import ask, body_sent
+from .asking import ask, ask_in_vain, body_sent
 from .formats import Messages
 
 
@@ -14,7 +25,8 @@ def wire():
 async def test_a_bare_request(server, model):
     assert await body_sent(server, model) == {
         "model": "small",
-        "max_tokens": 8192,
+        "max_tokens": 32_000,
+        "cache_control": {"type": "ephemeral"},
         "stream": True,
         "messages": [{"role": "user", "content": [{"type": "text", "text": "Hello"}]}],
     }
@@ -95,3 +107,65 @@ async def test_a_call_that_comes_whole_and_one_that_the_server_runs_itself(serve
     server.replies.append([start, *whole, *theirs, *rest])
     _, *calls, _ = await ask(model)
     assert calls == [ToolCall("a", "read", {"n": 1})]
+
+
+STALE = (
+    "messages.{}.content.0: Invalid `signature` in `thinking` block. The block is bound to a different conversation."
+)
+
+
+def thinking_turns(*signatures):
+    replies = [Message("assistant", [ReasoningPart("Hm", each), TextPart("So.")]) for each in signatures]
+    return [Message("user", "Go"), *(message for reply in replies for message in (reply, Message("user", "And?")))]
+
+
+def signatures_in(body):
+    return [block["signature"] for message in body["messages"] for block in message["content"] if "signature" in block]
+
+
+@pytest.mark.parametrize(("place", "kept"), [(1, []), (3, ["a"]), (5, ["a", "b"]), (99, [])])
+async def test_stale_thinking_is_left_out_from_then_on_and_the_rest_is_kept(server, model, place, kept):
+    server.add_refusal(STALE.format(place))
+    assert signatures_in(await body_sent(server, model, *thinking_turns(*"abc"))) == kept
+    assert signatures_in(await body_sent(server, model, *thinking_turns(*"abcd"))) == [*kept, "d"]
+    assert len(server.requests) == 3
+
+
+async def test_a_change_that_did_not_help_is_forgotten(server, model):
+    server.add_refusal(STALE.format(1))
+    server.add_refusal(STALE.format(1))
+    await ask_in_vain(model, "HTTP 400.*Invalid `signature`", ModelRequest(messages=thinking_turns("a")))
+    assert signatures_in(await body_sent(server, model, *thinking_turns("a"))) == ["a"]
+
+
+async def test_what_another_api_has_sealed_is_not_sent(server, model):
+    assert signatures_in(await body_sent(server, model, *thinking_turns('{"model": "small"}'))) == []
+
+
+async def test_caching_can_be_changed_or_turned_off(server, connect):
+    hour = {"type": "ephemeral", "ttl": "1h"}
+    assert (await body_sent(server, connect(options={"cache_control": hour})))["cache_control"] == hour
+    assert "cache_control" not in await body_sent(server, connect(options={"cache_control": None}))
+
+
+async def test_our_own_defaults_give_way_to_a_server_that_refuses_them(server, model):
+    server.add_refusal("cache_control: Extra inputs are not permitted")
+    server.add_refusal("max_tokens: 32000 > 16384, which is the most for this model")
+    for _ in range(2):
+        body = await body_sent(server, model)
+        assert (body["max_tokens"], "cache_control" in body) == (8192, False)
+    assert len(server.requests) == 4
+
+
+async def test_an_image_goes_in_its_result_unless_that_is_an_error(server, model):
+    calls = Message("assistant", [ToolCall("a", "shoot"), ToolCall("b", "shoot")])
+    shot = {"content": ["A chart.", image_block()]}
+    answers = Message("tool", [ToolResultPart("a", "shoot", shot, is_error=True), ToolResultPart("b", "shoot", shot)])
+    failed, fine, loose = (await body_sent(server, model, Message("user", "Go"), calls, answers))["messages"][2][
+        "content"
+    ]
+    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": image_block()["data"]}}
+    assert fine["content"] == [{"type": "text", "text": failed["content"]}, image]
+    assert loose == image
+    assert "A chart." in failed["content"]
+    assert len(failed["content"]) < 200

@@ -13,8 +13,9 @@ from cline_hooks import (
     ToolResultPart,
     Usage,
 )
+from tests.support import image_block, plugin
 
-from .asking import ask, ask_in_vain, body_sent
+from .asking import ask, ask_in_vain, body_sent, converse
 from .formats import ChatCompletions
 
 chunk = ChatCompletions.chunk
@@ -113,3 +114,82 @@ async def test_a_finish_reason_that_reports_a_failure(server, model, reason):
     server.replies.append([*ChatCompletions.reply(calls=[("a", "now", ["{}"])], finish=None), chunk(reason)])
     chunks, _ = await ask_in_vain(model, "broke off")
     assert chunks == []
+
+
+SIGNED = {"google": {"thought_signature": "c2ln"}}
+UNSIGNED = [Message("user", "Go"), Message("assistant", [ToolCall("a", "echo")])]
+UNSIGNED.append(Message("tool", [ToolResultPart("a", "echo", "ok")]))
+
+
+def add_a_turn_with_extras(server):
+    thought = {"type": "reasoning.text", "index": 0}
+    call = {"function": {"name": "echo", "arguments": "{}"}}
+    server.replies.append(
+        [
+            chunk(reasoning_content="H", reasoning_details=[thought | {"text": "H", "signature": None}]),
+            chunk(reasoning_content="m", reasoning_details=[thought | {"text": "m"}]),
+            chunk(reasoning_details=[thought | {"signature": "s"}, {"type": "reasoning.encrypted", "data": "x"}]),
+            chunk(content="Looking.", reasoning_details=[{"type": "reasoning.encrypted", "data": "y"}]),
+            chunk(tool_calls=[call | {"index": 0, "extra_content": SIGNED}, call | {"index": 1, "id": "b"}]),
+            chunk("tool_calls"),
+        ]
+    )
+    server.add_reply(["Done."])
+
+
+def reword(assistant_message):
+    return {"message": "Reworded."}
+
+
+def rebuild_calls(assistant_message):
+    parts = [
+        ToolCall(p.tool_call_id, "echo", {"n": 1}) if p.type == "tool-call" else p for p in assistant_message.content
+    ]
+    return {"message": Message("assistant", parts)}
+
+
+@pytest.mark.parametrize("after_model", [lambda: None, reword, rebuild_calls])
+async def test_what_a_server_adds_to_a_reply_goes_back_even_when_resumed(server, connect, after_model):
+    add_a_turn_with_extras(server)
+    rewriter = plugin("rewriter", after_model=after_model, before_tool=lambda: {"input": {"n": 2}})
+    history = await converse(connect(), extensions=[rewriter])
+    turn = server.requests[-1].body["messages"][1]
+    assert turn["reasoning_content"] == "Hm"
+    assert turn["reasoning_details"] == [
+        {"type": "reasoning.text", "index": 0, "text": "Hm", "signature": "s"},
+        {"type": "reasoning.encrypted", "data": "x"},
+        {"type": "reasoning.encrypted", "data": "y"},
+    ]
+    assert [call.get("extra_content") for call in turn["tool_calls"]] == [SIGNED, None]
+    assert (await body_sent(server, connect(), *history))["messages"][1] == turn
+
+
+async def test_it_goes_neither_to_another_model_nor_to_a_server_that_refuses_it(server, connect):
+    add_a_turn_with_extras(server)
+    history = await converse(connect())
+    server.add_refusal("The property 'reasoning_content' is unsupported")
+    for model in connect(), connect(id="other"):
+        turn = (await body_sent(server, model, *history))["messages"][1]
+        assert turn.keys() == {"role", "content", "tool_calls"}
+        assert "extra_content" not in turn["tool_calls"][0]
+
+
+async def test_a_history_from_elsewhere_gets_the_fields_that_the_server_demands(server, model):
+    server.add_refusal("Missing `reasoning_content` field in the assistant message")
+    server.add_refusal("Function call is missing a thought_signature")
+    turn = (await body_sent(server, model, *UNSIGNED))["messages"][1]
+    assert turn["reasoning_content"] == ""
+    assert turn["tool_calls"][0]["extra_content"]["google"] == {"thought_signature": "skip_thought_signature_validator"}
+
+
+async def test_images_follow_all_the_results_in_a_user_message(server, model):
+    calls = Message("assistant", [ToolCall("a", "shoot"), ToolCall("b", "now")])
+    answers = Message("tool", [ToolResultPart("a", "shoot", image_block()), ToolResultPart("b", "now", "Noon")])
+    body = await body_sent(server, model, Message("user", "Go"), calls, answers, Message("user", "Context"))
+    shot, _, user = body["messages"][2:]
+    assert len(shot["content"]) < 100
+    assert user["content"] == [
+        {"type": "text", "text": "The images in the result of the tool call a:"},
+        {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{image_block()['data']}"}},
+        {"type": "text", "text": "Context"},
+    ]

@@ -1,13 +1,15 @@
 """Reading a reply, whole or broken, in both formats."""
 
+import json
 import socket
 import traceback
 
 import pytest
 
-from cline_hooks import Finish, Message, ModelRequest, TextDelta, ToolCall, Usage
+from cline_hooks import Finish, Message, ModelRequest, TextDelta, ToolCall, ToolResultPart, Usage
+from tests.support import image_block
 
-from .asking import ask, ask_in_vain
+from .asking import ask, ask_in_vain, body_sent
 from .server import HANG_UP, Plain
 
 KEY = "sk-not-a-real-key"
@@ -111,3 +113,38 @@ async def test_a_server_that_falls_silent(server, connect):
 async def test_an_unanswered_call_is_refused(model):
     messages = [Message("user", "Go"), Message("assistant", [ToolCall("a", "now")]), Message("user", "Well?")]
     await ask_in_vain(model, "HTTP 400.*a tool call has no result", ModelRequest(messages=messages))
+
+
+@pytest.mark.parametrize("finish", ["eos", "eos_token", "end", "stop_sequence", "STOP"])
+async def test_other_words_for_a_normal_end(server, model, finish):
+    server.add_reply(["Hi"], finish=finish)
+    assert (await ask(model))[-1] == Finish("stop")
+
+
+@pytest.mark.parametrize("finish", ["network_error", "pause_turn", "never_seen_before"])
+async def test_any_other_finish_reason_is_a_failure_whose_tokens_count(server, model, finish):
+    server.add_reply(["So"], [("a", "now", ["{}"])], finish)
+    chunks, _ = await ask_in_vain(model, f'broke off its reply: the finish reason is "{finish}". Try again')
+    assert chunks == [TextDelta("So"), USAGE]
+
+
+@pytest.mark.parametrize("wrap", [str, lambda said: {"message": said}, lambda said: json.dumps([{"error": said}])])
+@pytest.mark.parametrize("deliver", [lambda error: Plain(400, error), lambda error: [error]], ids=["at-once", "midway"])
+async def test_a_gateway_shows_the_cause_behind_its_own_message(server, connect, wrap, deliver):
+    metadata = {"provider_name": "Upstream", "raw": wrap(f"No credit on {KEY}")}
+    server.replies.append(deliver({"error": {"message": "It failed", "metadata": metadata}}))
+    await ask_in_vain(connect(api_key=KEY), r": It failed: Upstream: No credit on \[key\]\. ")
+
+
+@pytest.mark.parametrize(("status", "said"), [(400, "The image is too wide"), (413, "Too large"), (500, "No vision")])
+async def test_a_refused_image_does_not_end_the_conversation(server, model, caplog, status, said):
+    shot = Message("tool", [ToolResultPart("a", "shoot", ["A chart.", image_block()])])
+    history = Message("user", "Go"), Message("assistant", [ToolCall("a", "shoot")]), shot
+    server.add_refusal(said, status)
+    for _ in range(2):
+        sent = str(await body_sent(server, model, *history))
+        assert "A chart." in sent
+        assert "images are left out" in sent
+        assert "iVBOR" not in sent
+    assert len(server.requests) == 3
+    assert "refused a tool's image" in caplog.text
