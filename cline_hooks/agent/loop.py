@@ -13,7 +13,7 @@ from ..data.runs import RunResult
 from ..gate.gate import Gate
 from ..gate.run import GateRun
 from ..providers.model import Model
-from .replies import stream_reply
+from .replies import check_last_reply, stream_reply
 from .safety import SafetyBuilder
 
 
@@ -58,8 +58,11 @@ class Agent:
         request = await run.request(self.system_prompt)
         if (safe := self.safety.build(request.messages)) is not request.messages:
             request = attrs.evolve(request, messages=safe)
-        draft, finish_reason = await stream_reply(run, self.model, request)
-        reply = await run.reply(draft.parts, finish_reason)
+        draft, finish = await stream_reply(run, self.model, request)
+        reply = await run.reply(draft.parts, finish.reason)
+        # Only now, so that the text is kept, and a plugin can ask for another turn instead.
+        if run.is_done:
+            check_last_reply(draft, finish, reply)
 
         calls = [(self.gate.tool(call.tool_name), call) for call in reply.tool_calls]
         for tool, call in calls:

@@ -6,11 +6,18 @@ import anyio.lowlevel
 
 from ..data.errors import ModelError
 from ..data.events import Event
-from ..data.messages import FinishReason, Part, ReasoningPart, TextPart, ToolCall, ToolResultPart
+from ..data.messages import Message, Part, ReasoningPart, TextPart, ToolCall, ToolResultPart
 from ..data.runs import Usage
 from ..gate.run import GateRun
 from ..providers.model import Finish, Model, ModelRequest, ReasoningDelta, TextDelta, open_stream
 from ..tools.tool import ToolResult
+
+_CUT_SHORT = {
+    "max-tokens": "The model's reply was cut off at the token limit. "
+    "Raise the option max_tokens, ask for a shorter answer, or shorten the conversation.",
+    "content-filter": "The model's reply was stopped by a content filter. Reword the prompt.",
+}
+_EMPTY = "The model's reply was empty: it had no text and no tool call. Ask it to go on, or try another model."
 
 
 class Draft:
@@ -33,10 +40,10 @@ class Draft:
         self.reasoning.clear()
 
 
-async def stream_reply(run: GateRun, model: Model, request: ModelRequest) -> tuple[Draft, FinishReason]:
+async def stream_reply(run: GateRun, model: Model, request: ModelRequest) -> tuple[Draft, Finish]:
     """Stream one whole reply, or raise."""
     draft = Draft()
-    reason: FinishReason | None = None
+    finish: Finish | None = None
     if run.abort_reason:
         await anyio.lowlevel.checkpoint()
     async with open_stream(model, request) as stream:
@@ -51,7 +58,7 @@ async def stream_reply(run: GateRun, model: Model, request: ModelRequest) -> tup
                 draft.close_part()
                 draft.parts.append(chunk)
             elif isinstance(chunk, Finish):
-                reason = chunk.reason
+                finish = chunk
             elif isinstance(chunk, ReasoningDelta):
                 await _add_reasoning(run, draft, chunk)
             elif isinstance(chunk, Usage):
@@ -66,12 +73,22 @@ async def stream_reply(run: GateRun, model: Model, request: ModelRequest) -> tup
             if run.abort_reason:
                 await anyio.lowlevel.checkpoint()
 
-    if reason is None:
+    if finish is None:
         raise ModelError("The model's reply was cut off: its stream ended with no finish reason. Try again.")
-    if reason in ("error", "aborted"):
-        raise ModelError(f'The model gave up on its reply, with the finish reason "{reason}". Try again.')
+    if finish.reason in ("error", "aborted"):
+        raise ModelError(f'The model gave up on its reply, with the finish reason "{finish.reason}". Try again.')
     draft.close_part()
-    return draft, reason
+    return draft, finish
+
+
+def check_last_reply(draft: Draft, finish: Finish, reply: Message) -> None:
+    """Raise unless a run may count as completed with this `reply`, which is what the plugins made of the `draft`."""
+    if finish.scripted:
+        return
+    if finish.reason in _CUT_SHORT:
+        raise ModelError(_CUT_SHORT[finish.reason])
+    if not any(each.text.strip() or each.tool_calls for each in (reply, Message("assistant", draft.parts))):
+        raise ModelError(_EMPTY)
 
 
 async def _add_reasoning(run: GateRun, draft: Draft, chunk: ReasoningDelta) -> None:

@@ -44,9 +44,13 @@ class ReasoningDelta:
 
 @attrs.frozen
 class Finish:
-    """The end of a reply. A stream without one counts as cut off, and none of its tool calls run."""
+    """The end of a reply. A stream without one counts as cut off, and none of its tool calls run.
+
+    A run fails if its last reply is empty or cut short, unless that reply is `scripted`, and so was meant to be.
+    """
 
     reason: FinishReason
+    scripted: bool | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
 
 
 Chunk: TypeAlias = TextDelta | ReasoningDelta | ToolCall | ToolResultPart | Usage | Finish

@@ -146,4 +146,4 @@ def _chunks(turn: Turn, number: int) -> Iterator[Chunk | str]:
             yield ToolResultPart(id, call.name, call.output, call.is_error)
     if turn.usage is not None:
         yield turn.usage
-    yield turn.error or Finish(turn.finish_reason or ("tool-calls" if turn.tool_calls else "stop"))
+    yield turn.error or Finish(turn.finish_reason or ("tool-calls" if turn.tool_calls else "stop"), scripted=True)

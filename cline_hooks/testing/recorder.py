@@ -64,7 +64,9 @@ class Recorder:
             case Event(type="message-added", message=Message(content=[ToolResultPart() as result])):
                 self._calls[result.tool_call_id].update(output=result.output, isError=result.is_error)
             case Event(type="run-failed", result=RunResult(error=ModelError() as error)):
-                self._turns.append({"error": str(error) or "The model failed."})
+                if self._streamed is not None or not self._turns:  # Otherwise, the noted reply is what failed.
+                    self._turns.append({})
+                self._turns[-1]["error"] = str(error) or "The model failed."
                 self._streamed = None
             case Event(type="run-started"):
                 self._end_interrupted_run()

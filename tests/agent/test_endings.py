@@ -10,7 +10,7 @@ import trio
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cline_hooks import Finish, ScriptedModel, Skip, Stop, TextDelta, ToolPolicy
+from cline_hooks import Finish, ReasoningDelta, ScriptedModel, Skip, Stop, TextDelta, ToolPolicy, from_wire, to_wire
 from tests.agent.helpers import DONE, ECHO, assert_paired, errors, open_session, recording
 from tests.support import both_loops, calls, plugin, run_script, tool, virtual_clock
 
@@ -344,3 +344,19 @@ def test_however_a_run_ends_each_call_has_one_result_and_the_next_prompt_works(l
 async def test_that_holds_at_every_step_of_one_run(mishap):
     for step in range(36):
         await run_with_mishaps([calls(("echo", {}), ("gated", {}))], {step: mishap}, suspend=step % 2)
+
+
+async def test_only_a_scripted_reply_may_be_empty_even_when_another_model_relays_it():
+    class Silent:
+        async def stream(self, request):
+            yield ReasoningDelta("Hm")
+            yield Finish("stop")
+
+    class Relay:
+        async def stream(self, request):
+            async for chunk in ScriptedModel([{}]).stream(request):
+                yield from_wire(to_wire(chunk), type(chunk))
+
+    for model, status in (Silent(), "failed"), (Relay(), "completed"):
+        async with open_session(model) as session:
+            assert (await session.run("go")).status == status

@@ -3,7 +3,19 @@
 import anyio
 import pytest
 
-from cline_hooks import ClineCore, Manifest, ModelError, SessionConfig, Stop, create_tool, hookimpl
+from cline_hooks import (
+    ClineCore,
+    Continue,
+    Manifest,
+    ModelError,
+    ScriptedModel,
+    SessionConfig,
+    Stop,
+    create_tool,
+    hookimpl,
+)
+from cline_hooks.testing.recorder import Recorder
+from tests.agent.helpers import open_session
 
 TWO_CALLS = [("a", "greet", ['{"person"', ': "Ada"}']), ("b", "greet", ['{"person": "Grace"}'])]
 
@@ -103,3 +115,52 @@ async def test_an_abort_in_the_middle_of_a_reply(wire, server, configure):
             aborted = await session.run("Tell a story.")
         resumed = await session.run("Never mind.")
     assert (aborted.status, resumed.status) == ("aborted", "completed")
+
+
+UNFINISHED = [([], "stop", "was empty"), ([" \n"], "stop", "was empty"), (["So"], "length", "max_tokens")]
+UNFINISHED.append((["So"], "filter", "content filter"))
+
+
+@pytest.mark.parametrize(("text", "finish", "problem"), UNFINISHED)
+@pytest.mark.parametrize("after_tools", [False, True])
+async def test_an_unfinished_last_reply_fails_the_run(server, configure, text, finish, problem, after_tools):
+    if after_tools:
+        server.add_reply(calls=TWO_CALLS, finish="tools")
+    server.add_reply(text, finish=finish)
+    server.add_reply(["Done."])
+    async with ClineCore() as host:
+        session = await host.start(configure())
+        failed = await session.run("Greet them.")
+        resumed = await session.run("Go on.")
+    assert (failed.status, failed.output_text, resumed.status) == ("failed", "".join(text), "completed")
+    assert isinstance(failed.error, ModelError)
+    assert problem in str(failed.error)
+
+
+@pytest.mark.parametrize(
+    ("text", "finish", "answer"),
+    [
+        (["So"], "length", Continue("Go on.")),
+        ([], "stop", {"message": "Nothing."}),
+        (["Rude"], "stop", {"message": ""}),
+    ],
+)
+async def test_a_plugin_can_ask_for_more_or_replace_the_text(server, configure, text, finish, answer):
+    server.add_reply(text, finish=finish)
+    server.add_reply(["Done."])
+    async with ClineCore() as host:
+        session = await host.start(configure(extensions=[answering_once("after_model", answer)]))
+        assert (await session.run("Go.")).status == "completed"
+
+
+async def test_a_recording_of_a_cut_off_reply_ends_as_the_run_did(server, model, tmp_path):
+    async def two_runs(model, **config):
+        async with open_session(model, **config) as session:
+            return [(result.status, str(result.error)) for result in [await session.run("Go.") for _ in range(2)]]
+
+    server.add_reply(["So"], finish="length")
+    server.add_reply(["Done."])
+    recorder = Recorder(tmp_path / "run.json")
+    endings = await two_runs(model, extensions=[recorder])
+    recorder.save()
+    assert await two_runs(ScriptedModel(tmp_path / "run.json")) == endings
