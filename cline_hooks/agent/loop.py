@@ -8,6 +8,7 @@ import anyio.lowlevel
 import attrs
 
 from ..data.errors import ClineHooksError
+from ..data.frozen import EMPTY, Json
 from ..data.messages import Message
 from ..data.runs import RunResult
 from ..gate.gate import Gate
@@ -27,6 +28,7 @@ class Agent:
     system_prompt: str
     max_iterations: int | None
     history: tuple[Message, ...]
+    options: Json = EMPTY
     run: GateRun | None = None
     _scope: anyio.CancelScope | None = None
 
@@ -55,7 +57,7 @@ class Agent:
             raise ClineHooksError(f"The run reached max_iterations ({self.max_iterations}). Raise it for longer tasks.")
         # A scripted model and quick tools never suspend, and other sessions need their turn. Giving it is slow.
         await (anyio.lowlevel.checkpoint_if_cancelled() if turns % 16 else anyio.lowlevel.checkpoint())
-        request = await run.request(self.system_prompt)
+        request = await run.request(self.system_prompt, options=self.options)
         if (safe := self.safety.build(request.messages)) is not request.messages:
             request = attrs.evolve(request, messages=safe)
         draft, finish = await stream_reply(run, self.model, request)

@@ -14,6 +14,9 @@ import anyio
 import click
 
 from .._util.log import log
+from ..data.errors import WireError
+from ..data.files import parse_json
+from ..data.frozen import Json, freeze
 from ..data.messages import ToolCall
 from ..host.config import SessionConfig
 from ..host.trace import Trace
@@ -34,11 +37,35 @@ _MAX_ITERATIONS = 100
 _GIVE_A_MODEL = "Give either --model PROVIDER:ID or --script FILE."
 
 
+def _read_options(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Json]:
+    options = {}
+    for pair in pairs:
+        key, _, text = (each.strip() for each in pair.partition("="))
+        if not key or not text:
+            raise click.BadParameter("give KEY=VALUE, such as temperature=0.")
+        try:
+            options[key] = freeze(parse_json(text, key))
+        except WireError as error:
+            # A shell strips the quotes from a word, but a broken object or list is a mistake.
+            if text.startswith(("{", "[", '"')):
+                raise click.BadParameter(f"{error} Put the JSON in single quotes.") from None
+            options[key] = text
+    return options
+
+
 @click.command()
 @click.argument("prompt", required=False)
 @click.option("--interactive", "-i", is_flag=True, help="Chat: take one prompt or /command after another.")
-@click.option("--model", metavar="PROVIDER:ID", help="Such as anthropic:claude-sonnet-4-5 or openai:gpt-5.")
+@click.option("--model", metavar="PROVIDER:ID", help="Such as anthropic:claude-sonnet-5-5 or openai:gpt-5.6-terra.")
 @click.option("--base-url", metavar="URL", help="Another server for that provider, such as Ollama or vLLM.")
+@click.option(
+    "--option",
+    "options",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=_read_options,
+    help="A model option, such as max_tokens=4000. VALUE is JSON or a plain word. Repeats.",
+)
 @click.option("--script", type=click.Path(path_type=Path), metavar="FILE", help="Play a script instead of a model.")
 @click.option("--system", default=SYSTEM_PROMPT, metavar="TEXT", help="The system prompt.")
 @click.option("--max-iterations", type=click.IntRange(1), help=f"Most model requests; {_MAX_ITERATIONS} for a model.")
@@ -54,6 +81,7 @@ def run(
     interactive: bool,
     model: str | None,
     base_url: str | None,
+    options: dict[str, Json],
     script: Path | None,
     system: str,
     max_iterations: int | None,
@@ -79,6 +107,7 @@ def run(
         *recorders,
         model=scripted or model or ScriptedModel([{"error": f"The command needs a model. {_GIVE_A_MODEL}"}]),
         base_url=base_url,
+        model_options=options,
         system_prompt=system,
         max_iterations=max_iterations or (None if script else _MAX_ITERATIONS),
         request_tool_approval=(lambda request: True) if yes else functools.partial(_ask_for_approval, scripted),

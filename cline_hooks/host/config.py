@@ -13,6 +13,7 @@ from .._util.spelling import suggest
 from ..agent.safety import SafetyLimits
 from ..data.errors import ClineHooksError, ConfigError, WireError
 from ..data.events import Event
+from ..data.frozen import EMPTY, freeze
 from ..data.messages import Message
 from ..hooks.answers import read_messages, read_policy
 from ..hooks.monitor import Monitor
@@ -42,12 +43,13 @@ _is_whole = _must("a whole number from 0 up", lambda n: isinstance(n, int) and n
 _is_function = _must("a function", lambda value: value is None or callable(value))
 _is_seconds = _must("a number of seconds above zero", is_duration)
 _is_limits = _must("a SafetyLimits(...)", lambda value: isinstance(value, SafetyLimits))
+_is_options = _must('a dict, such as {"temperature": 0}', lambda value: isinstance(value, Mapping))
 _is_grants = _must(
     'a list for each plugin: {"name": ["VARIABLE"]}',
     lambda value: isinstance(value, Mapping) and all(isinstance(names, list | tuple) for names in value.values()),
 )
 _is_model = _must(
-    'provider:model-id, such as "openai:gpt-5", or an object with a stream(request) method',
+    'provider:model-id, such as "openai:gpt-5.6-terra", or an object with a stream(request) method',
     lambda value: all(value.partition(":")) if isinstance(value, str) else callable(getattr(value, "stream", None)),
 )
 
@@ -135,6 +137,7 @@ class SessionConfig(GateConfig):
         initial_messages: A conversation to continue.
         mcp_timeout: The seconds that an MCP server has to connect and list its tools.
         limits: When the safety builder cuts a text.
+        model_options: Options for every request, over the model's own. `before_model` hooks can change them.
     """
 
     model: Model | str = attrs.field(validator=_is_model)
@@ -143,6 +146,7 @@ class SessionConfig(GateConfig):
     max_iterations: int | None = attrs.field(default=None, validator=_is_count)
     initial_messages: tuple[Message, ...] = attrs.field(default=(), converter=_read_messages, repr=False)
     limits: SafetyLimits = attrs.field(default=SafetyLimits(), validator=_is_limits)
+    model_options: Mapping[str, Any] = attrs.field(default=EMPTY, converter=freeze, validator=_is_options)
 
 
 @attrs.frozen(kw_only=True)
@@ -163,5 +167,5 @@ def sub_agent_config(parent: SessionConfig, changes: Mapping[str, Any], depth: i
     settings = {"initial_messages": (), **changes}
     settings["enable_tools"] = parent.enable_tools and changes.get("enable_tools", True)
     if identify(changes.get("model", parent.model))[0] != identify(parent.model)[0]:
-        settings["base_url"] = None  # It was the address of the other provider.
+        settings |= {"base_url": None, "model_options": EMPTY}  # They were meant for the other provider.
     return attrs.evolve(parent, **settings)

@@ -200,9 +200,8 @@ class Session:
         spent = parent.spent if parent else Spent()
         gate = await build_gate(loader, plugins, info, config.base_url, self._start_sub_agent, spent)
         model, safety = await self._open_model(gate.manager), SafetyBuilder(config.limits)
-        self._agent = Agent(
-            gate, model, safety, config.system_prompt or "", config.max_iterations, config.initial_messages
-        )
+        prompt, history = config.system_prompt or "", config.initial_messages
+        self._agent = Agent(gate, model, safety, prompt, config.max_iterations, history, config.model_options)
         active = {each.name for each in gate.plugins}
         plugins = [each.on_terms(follows=True) if each.claim and each.name in active else each for each in plugins]
         self._children = Sessions(loader.site, _Parent(info, gate.agent_id, plugins, spent))

@@ -206,3 +206,18 @@ def test_an_image_is_named_and_not_printed():
     done = cli("run", "--script", script({"toolCalls": [call]}, DONE))
     assert re.search(r"\[image 1, 15,\d+ bytes\]", done.stdout)
     assert "iVBOR" not in done.stdout
+
+
+def test_model_options_are_json_or_plain_words():
+    show = plugin_file("show.py", "print(dict(request.options))", hook="before_model(request)")
+    pairs = ["n=1", "n=0.5", "effort=high", 'thinking={"a": "b=c"}', "cache_control=null", 'user="7"']
+    done = cli("run", "--script", script(DONE), "--plugin", show, *(f"--option={pair}" for pair in pairs))
+    expected = {"n": 0.5, "effort": "high", "thinking": {"a": "b=c"}, "cache_control": None, "user": "7"}
+    assert done.stdout.splitlines() == [str(expected), "Done."]
+
+
+@pytest.mark.parametrize(("pair", "fix"), [("n", "KEY=VALUE"), ("=1", "KEY=VALUE"), ("a={b:1}", "single quotes")])
+def test_a_malformed_model_option_is_a_usage_error(pair, fix):
+    done = cli("run", "--script", script(DONE), "--option", pair)
+    assert done.returncode == 2
+    assert fix in done.stderr

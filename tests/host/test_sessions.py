@@ -193,9 +193,9 @@ async def test_a_prompt_is_text_or_a_users_message(prompt):
 @pytest.mark.parametrize(
     ("settings", "problem"),
     [
-        ({"model": "gpt-5"}, "provider:model-id"),
+        ({"model": "gpt-5.6-terra"}, "provider:model-id"),
         ({"model": object()}, r"stream\(request\)"),
-        ({"model": "opnai:gpt-5"}, 'Did you mean "openai"'),
+        ({"model": "opnai:gpt-5.6-terra"}, 'Did you mean "openai"'),
         ({"plugin_paths": "guard.py"}, "plugin_paths must be a list"),
         ({"max_iterations": 0}, "from 1 up"),
         ({"initial_messages": [{"role": "robot", "content": "Hi."}]}, "initial_messages"),
