@@ -8,12 +8,13 @@ import anyio.lowlevel
 import attrs
 
 from ..data.errors import ClineHooksError
+from ..data.frozen import EMPTY, Json
 from ..data.messages import Message
 from ..data.runs import RunResult
 from ..gate.gate import Gate
 from ..gate.run import GateRun
 from ..providers.model import Model
-from .replies import stream_reply
+from .replies import check_last_reply, stream_reply
 from .safety import SafetyBuilder
 
 
@@ -27,6 +28,7 @@ class Agent:
     system_prompt: str
     max_iterations: int | None
     history: tuple[Message, ...]
+    options: Json = EMPTY
     run: GateRun | None = None
     _scope: anyio.CancelScope | None = None
 
@@ -55,11 +57,14 @@ class Agent:
             raise ClineHooksError(f"The run reached max_iterations ({self.max_iterations}). Raise it for longer tasks.")
         # A scripted model and quick tools never suspend, and other sessions need their turn. Giving it is slow.
         await (anyio.lowlevel.checkpoint_if_cancelled() if turns % 16 else anyio.lowlevel.checkpoint())
-        request = await run.request(self.system_prompt)
+        request = await run.request(self.system_prompt, options=self.options)
         if (safe := self.safety.build(request.messages)) is not request.messages:
             request = attrs.evolve(request, messages=safe)
-        draft, finish_reason = await stream_reply(run, self.model, request)
-        reply = await run.reply(draft.parts, finish_reason)
+        draft, finish = await stream_reply(run, self.model, request)
+        reply = await run.reply(draft.parts, finish.reason)
+        # Only now, so that the text is kept, and a plugin can ask for another turn instead.
+        if run.is_done:
+            check_last_reply(draft, finish, reply)
 
         calls = [(self.gate.tool(call.tool_name), call) for call in reply.tool_calls]
         for tool, call in calls:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.cli.shell import COMMAND, Terminal, cli, commands, plugin_file, script, wait_until
-from tests.support import write
+from tests.support import image_block, write
 
 DONE = {"text": "Done."}
 NO_PUSH = "return Skip('Not yours.') if 'push' in str(input) else None"
@@ -199,3 +199,25 @@ def test_a_trace_shows_silence_and_times_and_what_costs_the_cache(answer, named)
     done = cli("run", "--script", turns, "--yes", "--trace", *(f"--plugin={each}" for each in plugins))
     assert re.search(r"> run_commands .*\n  \[before_tool\] no answer from quiet \([\d.]+ .s\)\n", done.stdout)
     assert re.findall("a altered (.*), which costs the prompt cache", done.stdout) == [named] * bool(named)
+
+
+def test_an_image_is_named_and_not_printed():
+    call = {"name": "run_commands", "input": {"commands": ["shoot"]}, "output": [image_block()]}
+    done = cli("run", "--script", script({"toolCalls": [call]}, DONE))
+    assert re.search(r"\[image 1, 15,\d+ bytes\]", done.stdout)
+    assert "iVBOR" not in done.stdout
+
+
+def test_model_options_are_json_or_plain_words():
+    show = plugin_file("show.py", "print(dict(request.options))", hook="before_model(request)")
+    pairs = ["n=1", "n=0.5", "effort=high", 'thinking={"a": "b=c"}', "cache_control=null", 'user="7"']
+    done = cli("run", "--script", script(DONE), "--plugin", show, *(f"--option={pair}" for pair in pairs))
+    expected = {"n": 0.5, "effort": "high", "thinking": {"a": "b=c"}, "cache_control": None, "user": "7"}
+    assert done.stdout.splitlines() == [str(expected), "Done."]
+
+
+@pytest.mark.parametrize(("pair", "fix"), [("n", "KEY=VALUE"), ("=1", "KEY=VALUE"), ("a={b:1}", "single quotes")])
+def test_a_malformed_model_option_is_a_usage_error(pair, fix):
+    done = cli("run", "--script", script(DONE), "--option", pair)
+    assert done.returncode == 2
+    assert fix in done.stderr
