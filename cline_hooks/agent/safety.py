@@ -12,6 +12,9 @@ from .._util.sequences import shared_prefix
 from ..data.frozen import Json, as_text
 from ..data.messages import Message, Part, TextPart, ToolCall, ToolResultPart
 
+SKILLS_TOOL = "skills"
+"""Its results are instructions, which mislead if a part is missing."""
+
 _LEAST = 100
 _AT_LEAST = [attrs.validators.instance_of(int), attrs.validators.ge(_LEAST)]
 
@@ -21,7 +24,7 @@ class SafetyLimits:
     """How many characters a request may hold of one string in a tool result, one whole result, and one assistant text.
 
     What is longer loses its middle, and gets a marker there. Each limit is at least 100. An image in a result is never
-    cut, and its data does not count.
+    cut, and its data does not count. Nor are the instructions that the `skills` tool returns.
     """
 
     max_result_string_chars: int = attrs.field(default=8_000, validator=_AT_LEAST)
@@ -81,7 +84,7 @@ class SafetyBuilder:
         limits = self._limits
         if isinstance(part, TextPart) and len(part.text) > limits.max_assistant_chars:
             return TextPart(cut_middle(part.text, limits.max_assistant_chars))
-        if not isinstance(part, ToolResultPart):
+        if not isinstance(part, ToolResultPart) or part.tool_name == SKILLS_TOOL:
             return part
         if _most_chars(part.output) <= min(limits.max_result_string_chars, limits.max_result_chars):
             return part

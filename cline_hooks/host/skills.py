@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .._util.spelling import suggest
+from ..agent.safety import SKILLS_TOOL
 from ..data.errors import ConfigError
 from ..data.frozen import Json
 from ..gate.commands import CommandResult
@@ -17,7 +18,6 @@ from ..tools.tool import Tool, ToolContext
 from .config import GateConfig
 from .skill_files import Skill, find_skills, read_skill
 
-TOOL_NAME = "skills"
 MAX_LISTED = 1024
 """How many characters of a description the model gets with every request."""
 
@@ -50,11 +50,11 @@ def add_skills(
     """
     skills, warnings = find_skills(plugins, config.cwd, discover=config.discover)
     offered = [skill for skill in skills if not skill.user_only]
-    if offered and TOOL_NAME in tools:
-        problem = f'another tool is named "{TOOL_NAME}", so the model cannot load skills. Rename that tool.'
+    if offered and SKILLS_TOOL in tools:
+        problem = f'another tool is named "{SKILLS_TOOL}", so the model cannot load skills. Rename that tool.'
         warnings.append(warn("skills_tool_taken", "skills", problem))
     elif offered:
-        tools[TOOL_NAME] = _tool(offered)
+        tools[SKILLS_TOOL] = _tool(offered)
         folders += (skill.folder for skill in offered)
     for skill in skills:
         if any(skill.name == command.name for command in commands):
@@ -70,7 +70,7 @@ def _tool(skills: Sequence[Skill]) -> Tool:
         return _render(_choose(skills, input["skill"]), input.get("args") or "", by_model=True)
 
     listing = (f"- {skill.name}: {skill.description[:MAX_LISTED]}".removesuffix(": ") for skill in skills)
-    return Tool(TOOL_NAME, "\n".join([_PURPOSE, "", *listing]), _INPUT_SCHEMA, execute, timeout=15)
+    return Tool(SKILLS_TOOL, "\n".join([_PURPOSE, "", *listing]), _INPUT_SCHEMA, execute, timeout=15)
 
 
 def _submit(skill: Skill, folders: list[Path], args: str) -> CommandResult:

@@ -152,8 +152,8 @@ async def test_a_skill_for_the_user_is_only_a_command(start, tmp_path):
 async def test_the_largest_skill_is_loaded_whole(tmp_path):
     body = "x" * 2**20
     write(tmp_path / ".cline/skills/a/SKILL.md", body)
-    result, _ = await run_script([calls(("skills", {"skill": "a"})), {"text": "Done."}], cwd=tmp_path, discover=True)
-    [loaded] = (p.output for m in result.messages if m.role == "tool" for p in m.content)
+    _, model = await run_script([calls(("skills", {"skill": "a"})), {"text": "Done."}], cwd=tmp_path, discover=True)
+    [loaded] = (p.output for m in model.requests[-1].messages if m.role == "tool" for p in m.content)
     assert body in loaded
 
 
