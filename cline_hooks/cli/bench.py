@@ -47,7 +47,7 @@ _MORE_TRIES = 5
     "--threshold",
     type=float,
     metavar="PERCENT",
-    help=f"Exit with 1 if a median rose by more. By default, {_DEFAULT_THRESHOLD:g}.",
+    help=f"Exit with 1 if a row got slower by more. By default, {_DEFAULT_THRESHOLD:g}.",
 )
 @file_hooks_option
 @shared_options
@@ -134,7 +134,7 @@ def _show_comparison(saved: Costs, costs: Costs, threshold: float, *, err: bool)
             say(f"{'New' if change.before_us is None else 'Gone'}: {_describe(change)}", "yellow", err=err)
     slower = sum(change.exceeds(threshold) for change in changes)
     compared = sum(None not in (change.before_us, change.now_us) for change in changes)
-    say(f"{slower} of {compared} medians rose by more than {threshold:g}% and the noise floor.", "bold", err=err)
+    say(f"{slower} of {compared} rows got slower by more than {threshold:g}% and the noise floor.", "bold", err=err)
     return slower > 0
 
 

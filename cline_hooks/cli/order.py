@@ -32,8 +32,11 @@ from .terminal import say, show_table
 @shared_options
 def order(shared: Shared, check: bool, file_hooks: bool, **options: Any) -> None:
     """Show who runs when for each hook, and why. With --check, exit with 1 if the order matters."""
-    if check != bool(options["script"] or options["invariant"]) or (options["as_json"] and not check):
-        raise click.UsageError("--check and --script FILE or --invariant FILE go together, and --json goes with them.")
+    has_work = options["script"] or options["invariant"]
+    if check and not has_work:
+        raise click.UsageError("--check needs something to check. Add --script FILE, --invariant FILE or both.")
+    if not check and (has_work or options["as_json"]):
+        raise click.UsageError("--script, --invariant and --json apply only to a check. Add --check.")
     with contextlib.redirect_stdout(sys.stderr):
         plugins, impls, sources = shared.run(_survey, shared, file_hooks or not check)
     if check:

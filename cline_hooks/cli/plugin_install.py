@@ -30,7 +30,7 @@ _scope_option = click.option(
 @click.option("--git", is_flag=True, help="SOURCE is a git repository, such as host/owner/repo@ref.")
 @cwd_option
 def plugin_install(source: str, project: bool, force: bool, git: bool, cwd: Path) -> None:
-    """Install from SOURCE: a .py file, a ./folder, a wheel, git+URL[@REF], or a requirement from the index."""
+    """Install from SOURCE: a .py file, a ./folder, a wheel, git+URL[@REF], git@host:path, or a requirement."""
     from ..install.operations import install
 
     _report("Installed", install(Store(cwd if project else None), source, _progress, force=force, git=git))

@@ -16,7 +16,6 @@ _OPENING = re.compile(r'(?P<starts_line>^[ \t]*)\{|\{(?=\s*")', re.MULTILINE)
 # Each decoding error counts the lines before it, so a flood of them would stall the event loop.
 _MAX_BROKEN = 1000
 _KEYS = {"cancel", "review", "overrideInput", "context", "contextModification", "errorMessage"}
-_TYPES = {"cancel": (bool, "true or false"), "review": (bool, "true or false"), "overrideInput": (dict, "an object")}
 _CONTEXTS = ("context", "contextModification", "additionalContext")
 _REFUSALS = {"cancel", "skip"}
 
@@ -49,9 +48,9 @@ def read_reply(stdout: str) -> Reply | None:
     if not isinstance(fields, dict):
         raise ReplyError("printed a HOOK_CONTROL line that is not a JSON object")
 
-    for key, (kind, expected) in _TYPES.items():
-        if fields.get(key) is not None and not isinstance(fields[key], kind):
-            raise ReplyError(f'answered a "{key}" that is not {expected}')
+    for key in ("cancel", "review"):
+        if not isinstance(fields.get(key), bool | None):
+            raise ReplyError(f'answered a "{key}" that is not true or false')
 
     said = respell(fields)
     if "cancel" in said:
@@ -59,6 +58,8 @@ def read_reply(stdout: str) -> Reply | None:
     if "skip" in said:
         parts = filter(None, (_text(said, "errorMessage", "reason"), _text(said, *_CONTEXTS)))
         return Reply(skip=True, text=clip("\n".join(parts)) or None)
+    if not isinstance(said.get("overrideInput", {}), dict):
+        raise ReplyError('answered an "overrideInput" or "updatedInput" that is not an object')
     text = _text(said, *_CONTEXTS, "errorMessage") or (_text(said, "reason") if "review" in said else None)
     return Reply(review="review" in said, input=said.get("overrideInput"), text=text)
 
@@ -86,8 +87,8 @@ def _last_answer(stdout: str) -> dict[str, Any] | None:
             broken = error if starts_line else broken
             continue
         if _is_answer(found, starts_line):
-            # A refusal is taken back only in so many words.
-            if answer is None or "cancel" in found or _REFUSALS.isdisjoint(respell(answer)):
+            # Only another cancel, or `"cancel": false`, replaces a refusal.
+            if answer is None or "cancel" in {*found, *respell(found)} or _REFUSALS.isdisjoint(respell(answer)):
                 answer = found
             broken = None
     if broken is not None:

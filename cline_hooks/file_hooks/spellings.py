@@ -26,7 +26,7 @@ _WORDS = (*_VERDICTS, *_IF_FALSE, *_DECISIONS, *_DETAILS, _NESTED)
 
 
 def respell(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """What `fields` say. `cancel`, `skip` and `review` are there only if true, and other keys only if usable."""
+    """What `fields` say. `cancel`, `skip` and `review` are there only if true, and texts only if they are strings."""
     said: dict[str, Any] = {}
     for key, value in fields.items():
         # A number under a similar key, such as "step" or "blocks", is a count.
@@ -38,7 +38,8 @@ def respell(fields: Mapping[str, Any]) -> dict[str, Any]:
             said[_IF_FALSE[word]] = True
         elif word in _DECISIONS and text in _VERDICTS:
             said[_VERDICTS[text]] = True
-        elif word in _DETAILS and isinstance(value, dict if _DETAILS[word] == "overrideInput" else str):
+        # An input of the wrong type is kept, to be refused: without it, the call would run as it was.
+        elif word in _DETAILS and (value is not None if _DETAILS[word] == "overrideInput" else isinstance(value, str)):
             said[_DETAILS[word]] = said.get(_DETAILS[word]) or value
         elif word == _NESTED and isinstance(value, dict):
             said |= respell(value)

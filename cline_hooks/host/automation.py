@@ -29,7 +29,7 @@ class _Subscriber:
 class Automation:
     """Pass one to `ClineCore(automation=...)` to turn automation on. Nothing is stored, so nothing is redelivered.
 
-    An event whose `event_id` is among the last `remember` from its source is dropped.
+    An event is dropped if one of the last `remember` events had the same `source` and `event_id`.
     """
 
     def __init__(self, *, remember: int = 10_000) -> None:

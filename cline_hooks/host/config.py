@@ -135,7 +135,8 @@ class SessionConfig(GateConfig):
         max_continues: How often in one run plugins may ask for another turn.
         max_iterations: The run fails rather than make more model requests than this.
         initial_messages: A conversation to continue.
-        mcp_timeout: The seconds that an MCP server has to connect and list its tools.
+        mcp_timeout: The seconds that an MCP server has to connect and list its tools. A longer `timeout` in Cline's
+            MCP settings, which `discover` reads, extends it.
         limits: When the safety builder cuts a text.
         model_options: Options for every request, over the model's own. `before_model` hooks can change them.
     """

@@ -11,6 +11,7 @@ import attrs
 from ..gate.gate import Gate
 from ..loading.trust import UntrustedWorkspaceError
 from ..registry.context import PluginContext
+from ..registry.guards import why_needed
 from ..registry.manifest import limits_of
 from ..registry.plugin import Plugin
 from ..registry.reports import PluginWarning, quietly
@@ -68,7 +69,7 @@ def _entry(plugin: Plugin, gate: Gate) -> Entry:
     for failure in gate.failures:
         if (failure.name, failure.path) == (name, source.file):
             state = "failed"
-            notes.append(failure.message + ("\nIt is a guard, so nothing runs without it." if plugin.guard else ""))
+            notes.append(failure.message + (f"\n{why_needed(source)}" if plugin.guard else ""))
     state = "observed" if state == "active" and source.observed else state
     for noun, ids in limits_of(manifest).items() if state == "active" else ():
         state = "limited"

@@ -22,6 +22,12 @@ def is_guard(source: Source, claim: bool | None) -> bool:
     return source.file is not None and mentions_guard(source.file)
 
 
+def why_needed(source: Source) -> str:
+    """What to tell the user when a guard has failed. One that they did not name is harder to get rid of."""
+    way_out = " Fix it or remove it. If you installed it, do that with `cline-hooks plugin update` or `uninstall`."
+    return "It is a guard, so nothing runs without it." + (way_out if source.discovered else "")
+
+
 def claim_of(manifest: object) -> bool | None:
     """Whether a manifest, valid or not, says that it is a guard's. `None` if it cannot be read as a no."""
     if manifest.get("guard") if isinstance(manifest, Mapping) else getattr(manifest, "guard", False):

@@ -27,6 +27,7 @@ from ..tools.tool import Tool
 from .api import Owners, PluginApi, Staging
 from .context import PluginContext, SessionInfo, context_for
 from .contributions import NOTHING, Contributions, Provider, merge
+from .guards import why_needed
 from .lifetime import Lifetime
 from .manifest import ANY_PROVIDER, Manifest, limits_of
 from .order import call_order, leading_guards, sort_plugins
@@ -272,7 +273,7 @@ class PluginManager:
         source, guard = plugin.source, plugin.guard
         self._failures.append(PluginFailure(plugin.name, phase, error, source.file, source.origin, guard))
         if guard:
-            error.add_note("It is a guard, so nothing runs without it.")
+            error.add_note(why_needed(source))
         if guard or not (self._tolerant or source.optional):
             raise error
         log.warning("%s\nGoing on without it.", error)

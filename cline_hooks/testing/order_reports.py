@@ -48,6 +48,7 @@ class OrderReport:
     def __str__(self) -> str:
         how = "stopped at a fault, after" if self.method == "stopped" else "sampled:"
         covered = f"{'exhaustive: all' if self.exhaustive else how} {count(self.orders, 'allowed order')}"
+        covered = covered.replace("all 1 allowed", "the only allowed")
         scripts = f", with {self.scripts} scripts" if self.scripts > 1 else ""
         lines = [f"The search was {covered} of {count(len(self.plugins), 'plugin')}{scripts}."]
         lines += [f"That is no proof, as {self.reason}."] if self.reason else []

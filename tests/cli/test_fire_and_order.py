@@ -47,7 +47,8 @@ def test_fire_reports_a_failure():
         (["fire", "beforeTool"], 'Did you mean "before_tool"?'),
         (["fire", "before_tool", "--input", "{'a': 1}"], "--input:1:2: invalid JSON"),
         (["fire", "before_tool", "--tool", "run_commands", "--input", '{"cmd": "ls"}'], "does not fit the schema"),
-        (["order", "--check"], "go together"),
+        (["order", "--check"], "Add --script FILE"),
+        (["order", "--json"], "Add --check"),
     ],
 )
 def test_bad_usage(args, message):
