@@ -122,6 +122,11 @@ def test_one_named_command_restores_a_broken_install(damage, cause, guard):
     assert USER.names() == ["other"]
 
 
+def test_a_broken_installed_guard_says_how_to_get_rid_of_it():
+    plugin("install", project(code("no", top="raise ValueError", terms="guard=True")))
+    assert "`cline-hooks plugin update` or `uninstall`" in fired()
+
+
 def test_a_project_install_trusts_itself_and_nothing_else(workspace):
     plugin("install", project(code("for this project")), "--project")
     assert "for this project" in fired()
