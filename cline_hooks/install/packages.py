@@ -49,7 +49,9 @@ def install_packages(requirements: Sequence[str], target: Path, progress: Progre
         constraints.write_text(placeholder, encoding="utf-8")
         env = {}
         if uv := shutil.which("uv"):
-            command = [str(Path(uv).absolute()), "pip", "install", "--python", sys.executable, "--refresh"]
+            command = [str(Path(uv).absolute()), "pip", "install", "--python", sys.executable]
+            if os.environ.get("UV_OFFLINE", "").lower() in ("", "0", "false", "no", "off"):
+                command += ["--refresh"]  # To see a release of a moment ago. Offline, uv refuses the flag.
             command += ["--link-mode=copy", "--build-constraints", constraints.name]
         elif importlib.util.find_spec("pip"):
             command = [sys.executable, "-m", "pip", "install", "--disable-pip-version-check", "--no-input"]

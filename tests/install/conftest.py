@@ -1,11 +1,13 @@
 import os
 import shutil
+import sysconfig
+from pathlib import Path
 
 import pytest
 
 from tests.install.making import Index
 
-UV = shutil.which("uv")
+UV = shutil.which("uv") or shutil.which("uv", path=sysconfig.get_path("scripts"))
 
 
 @pytest.fixture(autouse=True)
@@ -41,6 +43,8 @@ def index(workspace, tmp_path, monkeypatch):
 def installer(request, monkeypatch):
     if request.param == "uv" and UV is None:
         pytest.skip("uv is not on PATH")
+    if request.param == "uv":
+        monkeypatch.setenv("PATH", str(Path(UV).parent), prepend=os.pathsep)
     if request.param == "pip":
         monkeypatch.setenv("PATH", os.pathsep.join(p for p in os.get_exec_path() if not shutil.which("uv", path=p)))
     return request.param

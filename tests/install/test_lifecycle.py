@@ -67,6 +67,14 @@ def test_pips_user_setting_is_overridden(where, index, installer, monkeypatch):
     assert list(Store(None).files.rglob("lib.py"))
 
 
+def test_an_installer_that_is_offline_takes_local_wheels(installer, tmp_path, monkeypatch):
+    wheel(tmp_path / "wheels", "lib", "1", {"lib.py": ""})
+    for variable in "PIP_FIND_LINKS", "UV_FIND_LINKS":
+        monkeypatch.setenv(variable, (tmp_path / "wheels").as_uri())
+    plugin("install", project(code("no"), dependencies=["lib"]))
+    assert list(Store(None).files.rglob("lib.py"))
+
+
 def test_a_file_is_never_imported_by_these_commands():
     write(Path("_helper.py"), "")
     write(Path("Slow_One.py"), code("no", top="open('imported', 'w').close(); from . import _helper"))
