@@ -31,7 +31,7 @@ _user_option = click.option("--user", is_flag=True, help="Use your own settings,
 
 
 def _hook_options(command: Callable[..., None]) -> Callable[..., None]:
-    accept = "Run this plugin although the agent cannot serve all of it. Repeats."
+    accept = "Run this plugin although the agent lacks a feature that it uses. Repeats."
     timeout = "Seconds that the plugins have for a prompt or a call, before it is refused."
     command = shared_options(command, offers_tools=False)
     click.option("--accept", multiple=True, metavar="NAME", help=accept)(command)
@@ -84,7 +84,7 @@ def install(shared: Shared, agent: str, user: bool, accept: Sequence[str], timeo
     say(f"{'Installed' if changed else 'Already installed'} in {path}", "bold")
     say(f"Plugins: {', '.join(names) or 'none yet. Name one with --plugin, or put it in .cline/plugins'}.")
     limits = host.limits
-    asks = "" if "approval" in limits.lacks else " or have you asked,"
+    asks = "" if "approval" in limits.lacks else " ask for your approval,"
     enforced = [
         f"Plugins can refuse a prompt, refuse or rewrite a tool call,{asks} and change a tool's output.",
         "They can add rules and context, and keep the model working.",
@@ -95,7 +95,8 @@ def install(shared: Shared, agent: str, user: bool, accept: Sequence[str], timeo
     off = [
         f"Remove {setting} from {file}: it turns these hooks off." for setting, file in switches_off(agent, shared.cwd)
     ]
-    _section("Still to do", [*off, *host.steps])
+    private = [] if user else [f"Do not commit these hooks in {host.settings_file}: they hold this machine's paths."]
+    _section("Still to do", [*off, *host.steps, *private])
 
 
 @hook.command()

@@ -103,6 +103,6 @@ def _show_outcome(trial: Trial) -> None:
     through = {call.tool_call_id for call in trial.executed}
     for part in (part for message in trial.result.messages for part in message.content):
         if isinstance(part, ToolResultPart) and part.tool_call_id not in through:
-            say(f"  {one_line(part.tool_name)} did not: {one_line(output_text(part.output))}", "yellow")
+            say(f"  {one_line(part.tool_name)} did not run: {one_line(output_text(part.output))}", "yellow")
     if trial.result.error is not None:
         show_error(trial.result.error)

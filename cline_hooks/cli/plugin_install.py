@@ -94,3 +94,4 @@ def _report(verb: str, installed: Installed) -> None:
     say(f"  Capabilities: {', '.join(capabilities) or 'none that its text shows'}")
     if record.python:
         say("  It has dependencies of its own, so it runs in a worker.")
+    say("  It has not been run yet. `cline-hooks plugin list` shows whether it loads.")

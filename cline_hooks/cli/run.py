@@ -7,6 +7,7 @@ import functools
 import json
 import logging
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -46,9 +47,12 @@ def _read_options(context: click.Context, parameter: click.Parameter, pairs: tup
         try:
             options[key] = freeze(parse_json(text, key))
         except WireError as error:
-            # A shell strips the quotes from a word, but a broken object or list is a mistake.
+            # A shell strips the quotes from a word, but anything else that is not JSON is a mistake.
             if text.startswith(("{", "[", '"')):
                 raise click.BadParameter(f"{error} Put the JSON in single quotes.") from None
+            if re.fullmatch(r"True|False|None|[-+]?[\d_.,]+", text):
+                fix = "Write true, false, null or a number such as 0.5. For text, add double quotes."
+                raise click.BadParameter(f"{key}={text} is not JSON. {fix}") from None
             options[key] = text
     return options
 

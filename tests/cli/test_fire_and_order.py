@@ -140,7 +140,7 @@ def test_a_check_fails_if_a_hook_fails_in_every_order():
 def test_a_check_says_why_a_call_did_not_get_through():
     misspelt = script({"toolCalls": [{"name": "run_commands", "input": {"cmd": "ls"}}]})
     done = cli("order", "--check", "--script", misspelt, "--plugin", plugin_file("a.py"))
-    assert "run_commands did not: " in done.stdout
+    assert "run_commands did not run: " in done.stdout
 
 
 INVARIANT = """

@@ -216,7 +216,10 @@ def test_model_options_are_json_or_plain_words():
     assert done.stdout.splitlines() == [str(expected), "Done."]
 
 
-@pytest.mark.parametrize(("pair", "fix"), [("n", "KEY=VALUE"), ("=1", "KEY=VALUE"), ("a={b:1}", "single quotes")])
+@pytest.mark.parametrize(
+    ("pair", "fix"),
+    [("n", "KEY=VALUE"), ("=1", "KEY=VALUE"), ("a={b:1}", "single quotes"), ("a=False", "false"), ("a=.5", "0.5")],
+)
 def test_a_malformed_model_option_is_a_usage_error(pair, fix):
     done = cli("run", "--script", script(DONE), "--option", pair)
     assert done.returncode == 2

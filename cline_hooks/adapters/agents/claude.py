@@ -40,7 +40,7 @@ class Claude(Agent):
         "PostToolUseFailure": "after_tool",
         "PostToolBatch": "after_batch",
     }
-    steps = ("Start a new session, in the project's own folder: Claude Code does not look for its settings above.",)
+    steps = ("Start a new session, in the project's own folder: Claude Code does not search parent folders.",)
 
     def turned_off(self, settings: Raw) -> str | None:
         return "disableAllHooks" if settings.get("disableAllHooks") else None

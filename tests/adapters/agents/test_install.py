@@ -27,7 +27,9 @@ def test_all_else_is_kept_through_an_install_its_repeat_and_an_uninstall(agent, 
     text = file.read_text()
     assert list(json.loads(text)) == list(OWN)
     assert json.loads(text)["hooks"]["SessionStart"][0] == THEIRS
-    assert all(heading in first.stdout for heading in ("Enforced in", "Not enforced", "Still to do", "protect-branch"))
+    assert all(
+        heading in first.stdout for heading in ("Enforced in", "Not enforced", "Do not commit", "protect-branch")
+    )
     assert ("Already installed" in install(agent, tmp_path, "protect-branch").stdout, file.read_text()) == (True, text)
     assert "Removed" in uninstall(agent, "--cwd", tmp_path).stdout
     assert json.loads(file.read_text()) == OWN
