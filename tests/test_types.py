@@ -48,6 +48,7 @@ PROGRAM = """
 def test_mypy_refuses_exactly_the_mistakes(tmp_path):
     program = write(tmp_path / "program.py", PROGRAM)
     command = [sys.executable, "-m", "mypy", "--config-file=", "--strict", "--cache-dir=.mypy_cache", program]
+    command += ["--follow-imports=silent"]  # As for a user, who is shown no error from an installed package.
     report = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
     wrong = {number for number, line in enumerate(program.read_text().splitlines(), 1) if line.endswith("# wrong")}
     assert set(map(int, re.findall(r":(\d+): error", report))) == wrong, report

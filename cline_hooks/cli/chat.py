@@ -15,7 +15,7 @@ import anyio.lowlevel
 from ..data.errors import ConfigError
 from ..host.config import SessionConfig
 from .conversation import Conversation
-from .options import TERMINATING_SIGNALS
+from .interrupts import TERMINATING_SIGNALS
 from .terminal import MAX_PROMPT_BYTES, Exit, decode_prompt, is_interactive, say, show_error
 from .views import Transcript, View
 

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import functools
-import signal
-import threading
 from collections.abc import Awaitable, Callable, Collection
 from pathlib import Path
 from typing import Any, TypeVar
 
-import anyio
 import attrs
 import click
 from click.core import ParameterSource
@@ -23,11 +20,11 @@ from ..plugins import workspace_tools
 from ..registry.context import ClientInfo, PluginContext
 from ..registry.source import Source
 from ..testing import AsyncHarness
+from .interrupts import run_interruptibly
 from .trust import ask_for_trust, cwd_option
 
 T = TypeVar("T")
 
-TERMINATING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
 
 CLIENT = ClientInfo("cline-hooks")
 # The workspace tools cap their own output at 48,000 characters; a lower limit would cut what the model asked to read.
@@ -100,8 +97,7 @@ class Shared:
         """Offer to trust what is new, then run `main` on the chosen event loop."""
         if self.discover and not self.trust:
             ask_for_trust(self.cwd)
-        _treat_termination_as_interrupt()
-        return anyio.run(main, *args, backend=self.loop)
+        return run_interruptibly(main, *args, loop=self.loop)
 
 
 loop_option = click.option("--loop", type=click.Choice(["trio", "asyncio"]), default="trio", help="The event loop.")
@@ -155,21 +151,6 @@ def shared_options(command: Callable[..., T], *, offers_tools: bool = True) -> C
 def dry_context() -> PluginContext:
     """What plugins see in a dry session. Automation is on, with nobody subscribed."""
     return PluginContext(client=CLIENT, automation=Automation())
-
-
-def _treat_termination_as_interrupt() -> None:
-    """Commands run in process groups of their own, which only an orderly exit will end."""
-    if threading.current_thread() is not threading.main_thread():
-        return
-
-    def interrupt(*_: object) -> None:
-        if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
-            raise KeyboardInterrupt
-        signal.raise_signal(signal.SIGINT)
-
-    for number in TERMINATING_SIGNALS:
-        if signal.getsignal(number) is signal.SIG_DFL:
-            signal.signal(number, interrupt)
 
 
 def command_line(*, without: Collection[str] = (), **changes: object) -> list[str]:

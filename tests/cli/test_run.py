@@ -224,3 +224,18 @@ def test_a_malformed_model_option_is_a_usage_error(pair, fix):
     done = cli("run", "--script", script(DONE), "--option", pair)
     assert done.returncode == 2
     assert fix in done.stderr
+
+
+def test_ctrl_c_in_a_finalizer_is_not_lost():
+    finalizer = "weakref.finalize(set(), signal.raise_signal, signal.SIGINT)"
+    plugin = plugin_file("unlucky.py", f"{finalizer} and None", hook="before_tool()")
+    write(plugin, "import signal, weakref\n" + plugin.read_text())
+    done = cli("run", "--script", script(commands("sleep 20"), DONE), "--plugin", plugin, "--yes")
+    assert (done.returncode, "Exception ignored" in done.stderr) == (130, False)
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_ends_a_hook_that_blocks(name):
+    plugin = plugin_file("stuck.py", f"signal.raise_signal(signal.{name}) or signal.pause()", hook="before_run()")
+    write(plugin, "import signal\n" + plugin.read_text())
+    assert cli("run", "--script", script(DONE), "--plugin", plugin).returncode == 130
