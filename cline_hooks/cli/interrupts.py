@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import signal
 import threading
 from collections.abc import Awaitable, Callable
@@ -22,7 +21,7 @@ def run_interruptibly(main: Callable[..., Awaitable[T]], *args: object, loop: st
     if threading.current_thread() is threading.main_thread():
         _treat_termination_as_interrupt()
         if loop == "trio" and hasattr(signal, "alarm"):
-            return anyio.run(_interrupt_between_steps, main, args, backend=loop)
+            return anyio.run(_cancel_on_interrupt, main, args, backend=loop)
     return anyio.run(main, *args, backend=loop)
 
 
@@ -39,36 +38,33 @@ def _treat_termination_as_interrupt() -> None:
             signal.signal(number, interrupt)
 
 
-async def _interrupt_between_steps(main: Callable[..., Awaitable[T]], args: tuple[object, ...]) -> T:
-    """Hold Ctrl-C back until the loop next turns, or until it is clear that some code is blocking the loop.
+async def _cancel_on_interrupt(main: Callable[..., Awaitable[T]], args: tuple[object, ...]) -> T:
+    """Have Ctrl-C cancel `main`, as it does under asyncio.
 
-    trio raises it on whatever line is running. In a finalizer it is then lost, and in `subprocess` it can leave a lock
-    held for ever.
+    trio would raise it on whatever line of a task is running. In a finalizer it is then lost, and in `subprocess` it
+    can leave a lock held for ever. That is kept for a second Ctrl-C, and for code that goes on blocking the loop.
     """
     import trio
 
-    interrupt, token = signal.getsignal(signal.SIGINT), trio.lowlevel.current_trio_token()
+    interrupt, scope = signal.getsignal(signal.SIGINT), trio.CancelScope()
     if not callable(interrupt):
         return await main(*args)
-    is_held = False
 
-    def hold(number: int, frame: FrameType | None) -> None:
-        nonlocal is_held
-        if not is_held:
-            is_held = True
-            signal.signal(signal.SIGALRM, release)
-            signal.alarm(_PATIENCE_SECONDS)
-            token.run_sync_soon(lambda: release(number, inspect.currentframe()))
-
-    def release(number: int, frame: FrameType | None) -> None:
-        nonlocal is_held
-        if is_held:
-            is_held = False
-            signal.alarm(0)
+    def handle(number: int, frame: FrameType | None) -> None:
+        if scope.cancel_called or trio.lowlevel.currently_ki_protected():
             interrupt(signal.SIGINT, frame)
+        else:
+            scope.cancel()
+            signal.signal(signal.SIGALRM, handle)
+            signal.alarm(_PATIENCE_SECONDS)
+            trio.lowlevel.current_trio_token().run_sync_soon(signal.alarm, 0)
 
-    signal.signal(signal.SIGINT, hold)
+    signal.signal(signal.SIGINT, handle)
     try:
-        return await main(*args)
+        with scope:
+            result = await main(*args)
     finally:
         signal.signal(signal.SIGINT, interrupt)
+    if scope.cancel_called:
+        raise KeyboardInterrupt
+    return result

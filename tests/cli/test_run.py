@@ -226,12 +226,13 @@ def test_a_malformed_model_option_is_a_usage_error(pair, fix):
     assert fix in done.stderr
 
 
-def test_ctrl_c_in_a_finalizer_is_not_lost():
+@pytest.mark.parametrize("loop", ["trio", "asyncio"])
+def test_no_tool_starts_after_ctrl_c_even_if_that_lands_in_a_finalizer(loop):
     finalizer = "weakref.finalize(set(), signal.raise_signal, signal.SIGINT)"
     plugin = plugin_file("unlucky.py", f"{finalizer} and None", hook="before_tool()")
     write(plugin, "import signal, weakref\n" + plugin.read_text())
-    done = cli("run", "--script", script(commands("sleep 20"), DONE), "--plugin", plugin, "--yes")
-    assert (done.returncode, "Exception ignored" in done.stderr) == (130, False)
+    done = cli("run", "--script", script(commands("touch late"), DONE), "--plugin", plugin, "--yes", "--loop", loop)
+    assert (done.returncode, Path("late").exists()) == (130, False)
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
