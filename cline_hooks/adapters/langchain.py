@@ -30,6 +30,7 @@ with needs_extra("langchain", "LangChain"):
     from langgraph.errors import GraphBubbleUp, ParentCommand
 
     from . import langchain_messages as lc
+    from . import langchain_steps as lc_steps
 
 __all__ = ["Plugins"]
 
@@ -246,7 +247,7 @@ class Plugins(Bridge, AgentMiddleware[Any, Any, Any]):
             thread.join(1 if isinstance(error, GeneratorExit) else None)
 
     async def _request(self, runs: _Runs, raw: ModelRequest[Any]) -> tuple[_Run, ModelRequest[Any]]:
-        run, request = self._run(runs, raw.messages), lc.Request(raw, self._describe, self.gate.tools)
+        run, request = self._run(runs, raw.messages), lc_steps.Request(raw, self._describe, self.gate.tools)
         ours, run.is_resumed = request.ours, False
         return run, request.write(await run.steps.request(ours.system_prompt, ours.messages, ours.tools, ours.options))
 
@@ -255,10 +256,10 @@ class Plugins(Bridge, AgentMiddleware[Any, Any, Any]):
             if type in self.gate._state.heard:
                 self._wait(run.steps.emit, Event(type, run.steps.snapshot, text))
 
-        return lc.streaming(tell, self.gate.manager.holds_stream)
+        return lc_steps.streaming(tell, self.gate.manager.holds_stream)
 
     async def _reply(self, run: _Run, request: ModelRequest[Any], response: ModelResponse[Any]) -> ModelResponse[Any]:
-        reply = lc.Reply(response)
+        reply = lc_steps.Reply(response)
         await run.steps.add_usage(reply.usage)
         message = await run.steps.reply(reply.message, reply.finish_reason)
         run.waiting, run.is_answered = {it.tool_call_id: it for it in message.tool_calls}, not message.tool_calls
@@ -267,15 +268,15 @@ class Plugins(Bridge, AgentMiddleware[Any, Any, Any]):
     async def _call(self, runs: _Runs, request: ToolCallRequest) -> tuple[_Run, Ticket | ToolMessage]:
         run, call = self._run(runs, request.state["messages"]), lc.read_call(request.tool_call)
         run.waiting.pop(call.tool_call_id, None)
-        tool = self._describe(*lc.read_tool(request.tool)) if request.tool else self.gate.tool(call.tool_name)
-        if run.is_resumed and call.tool_name in lc.not_offered(request.state["messages"]):
+        tool = self._describe(*lc_steps.read_tool(request.tool)) if request.tool else self.gate.tool(call.tool_name)
+        if run.is_resumed and call.tool_name in lc_steps.not_offered(request.state["messages"]):
             tool = None
         verdict = await self._admit(run.steps, tool, call)
         return run, lc.write_result(call, verdict) if isinstance(verdict, ToolResult) else verdict
 
     async def _output(self, run: _Run, ticket: Ticket, request: ToolCallRequest, raw: Any) -> Any:
         if not isinstance(raw, GraphBubbleUp):
-            output = lc.Output(ticket.call, raw, request.state["messages"])
+            output = lc_steps.Output(ticket.call, raw, request.state["messages"])
             raw = output.write(await self._review(run.steps, ticket, output.result))
         if isinstance(raw, Exception):
             raise raw
