@@ -23,8 +23,8 @@ _AT_LEAST = [attrs.validators.instance_of(int), attrs.validators.ge(_LEAST)]
 class SafetyLimits:
     """How many characters a request may hold of one string in a tool result, one whole result, and one assistant text.
 
-    What is longer loses its middle, and gets a marker there. Each limit is at least 100. An image in a result is never
-    cut, and its data does not count. Nor are the instructions that the `skills` tool returns.
+    What is longer loses its middle, and gets a marker there. Each limit is at least 100. Images, and the results of the
+    `skills` tool, are never cut. An image's data does not count towards the limits.
     """
 
     max_result_string_chars: int = attrs.field(default=8_000, validator=_AT_LEAST)

@@ -47,10 +47,11 @@ class OrderReport:
 
     def __str__(self) -> str:
         how = "stopped at a fault, after" if self.method == "stopped" else "sampled:"
-        covered = f"{'exhaustive: all' if self.exhaustive else how} {count(self.orders, 'allowed order')}"
-        covered = covered.replace("all 1 allowed", "the only allowed")
+        covered = count(self.orders, "allowed order")
+        if self.exhaustive:
+            how, covered = "exhaustive:", "the only allowed order" if self.orders == 1 else f"all {covered}"
         scripts = f", with {self.scripts} scripts" if self.scripts > 1 else ""
-        lines = [f"The search was {covered} of {count(len(self.plugins), 'plugin')}{scripts}."]
+        lines = [f"The search was {how} {covered} of {count(len(self.plugins), 'plugin')}{scripts}."]
         lines += [f"That is no proof, as {self.reason}."] if self.reason else []
         lines += [_ASSUMPTIONS] if self.method == "proved" else []
         calls = f"{count(self.reached, 'call')} reached the hooks: {self.ran:,} ran and {self.refused:,} did not"
